@@ -1,0 +1,1 @@
+"""Distributions, scores, pools and tests of calibration, on arrays."""

@@ -1,0 +1,98 @@
+"""Forecasts of several forms that act as one batch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Self
+
+import numpy as np
+
+from prequent.core.arrays import Floats, Ints
+from prequent.core.distribution import Distribution, Form
+
+
+class Stack(Distribution):
+    """Row `i` belongs to `parts[part[i]]`. Each part holds its rows in the stack's order."""
+
+    def __init__(self, parts: Sequence[Form], part: Ints) -> None:
+        self.parts = tuple(parts)
+        self.part = part
+        self._place: Ints | None = None
+
+    @classmethod
+    def of(cls, batches: Sequence[Distribution]) -> Self:
+        """The batches end to end, with like forms merged so that each is evaluated once."""
+        groups: dict[tuple[type[Form], tuple[str, ...], int], tuple[int, list[Floats]]] = {}
+        part = [np.empty(0, np.int64)]
+        for batch in batches:
+            numbered = np.empty(len(batch), np.int64)
+            for rows, form in by_form(batch):
+                signature = (type(form), form.labels, form.numbers.shape[1])
+                number, blocks = groups.setdefault(signature, (len(groups), []))
+                blocks.append(form.numbers)
+                numbered[rows] = number
+            part.append(numbered)
+        parts = [
+            kind(blocks[0] if len(blocks) == 1 else np.concatenate(blocks), labels)
+            for (kind, labels, _), (_, blocks) in groups.items()
+        ]
+        return cls(parts, np.concatenate(part))
+
+    def __len__(self) -> int:
+        return len(self.part)
+
+    def take(self, rows: Ints) -> Self:
+        part = self.part[rows]
+        if len(self.parts) == 1:
+            return type(self)([self.parts[0].take(rows)], part)
+        if self._place is None:
+            self._place = np.empty(len(self), np.int64)
+            for own, form in by_form(self):
+                self._place[own] = np.arange(len(form))
+        place = self._place[rows]
+        used, renumbered = np.unique(part, return_inverse=True)
+        return type(self)([self.parts[p].take(place[part == p]) for p in used], renumbered)
+
+    def replace(self, rows: Ints, others: Distribution) -> Self:
+        """The same batch with `others` in place of those rows."""
+        order = np.arange(len(self))
+        order[rows] = len(self) + np.arange(len(rows))
+        return self.of([self, others]).take(order)
+
+    def _gather(self, tail: tuple[int, ...], ask: Callable[[Ints, Form], Floats]) -> Floats:
+        if len(self.parts) == 1 and len(self):
+            return ask(np.arange(len(self)), self.parts[0])
+        result = np.empty((len(self), *tail))
+        for rows, form in by_form(self):
+            result[rows] = ask(rows, form)
+        return result
+
+    def cdf(self, x: Floats) -> Floats:
+        return self._gather(x.shape[1:], lambda rows, form: form.cdf(x[rows]))
+
+    def cdf_left(self, x: Floats) -> Floats:
+        return self._gather(x.shape[1:], lambda rows, form: form.cdf_left(x[rows]))
+
+    def quantile(self, levels: Floats) -> Floats:
+        return self._gather(levels.shape, lambda _, form: form.quantile(levels))
+
+    def mean(self) -> Floats:
+        return self._gather((), lambda _, form: form.mean())
+
+    def variance(self) -> Floats:
+        return self._gather((), lambda _, form: form.variance())
+
+    def crps(self, outcomes: Floats) -> Floats:
+        return self._gather((), lambda rows, form: form.crps(outcomes[rows]))
+
+    def log_density(self, outcomes: Floats) -> Floats:
+        return self._gather((), lambda rows, form: form.log_density(outcomes[rows]))
+
+
+def by_form(batch: Distribution) -> Iterator[tuple[Ints, Form]]:
+    """Each form that has rows in the batch, with the positions of those rows."""
+    if isinstance(batch, Stack):
+        for number, form in enumerate(batch.parts):
+            if len(form):
+                yield np.flatnonzero(batch.part == number), form
+    elif len(batch):
+        assert isinstance(batch, Form)
+        yield np.arange(len(batch)), batch

@@ -1,0 +1,1 @@
+"""The replay: clocks, settings, what was known when, and the step. No I/O."""

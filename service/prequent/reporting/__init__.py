@@ -1,0 +1,1 @@
+"""Results to tables, charts and the report."""

@@ -1,0 +1,1 @@
+"""Records and results to and from SQL."""
