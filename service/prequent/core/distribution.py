@@ -10,6 +10,11 @@ import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints
 
+# A sum of probabilities this close below a level reaches it, so rounding cannot carry a quantile
+# across a gap.
+LEVEL_SLACK = 1e-12
+SUM_TOLERANCE = 1e-6
+
 
 class Distribution(ABC):
     """A batch of `n` predictive distributions.
@@ -51,6 +56,10 @@ class Distribution(ABC):
         """The log of the density or mass, or NaN where the forecast states neither."""
         return np.full(len(self), np.nan)
 
+    def last_break(self, x: Floats) -> Floats:
+        """The greatest point up to x at which `cdf` may jump, or -inf where there is none."""
+        return np.full(x.shape, -np.inf)
+
 
 class Precedence(IntEnum):
     """Where a model gives one task in several forms, the lowest of these counts."""
@@ -72,6 +81,32 @@ class Fault:
     remedy: str
 
 
+def probability_faults(probabilities: Floats, *, first_column: int = 0) -> Iterator[Fault]:
+    """The faults of rows that end, from `first_column` on, in a full set of probabilities."""
+    before = ((0, 0), (first_column, 0))
+    negative = probabilities < 0
+    yield Fault(np.pad(negative, before), "a probability cannot be negative", "Correct the value.")
+    off = ~(np.abs(probabilities.sum(axis=1) - 1) <= SUM_TOLERANCE) & ~negative.any(axis=1)
+    yield Fault(
+        np.pad(np.broadcast_to(off[:, None], negative.shape), before),
+        "a forecast's probabilities must sum to 1",
+        "Add the missing rows, or rescale the probabilities.",
+    )
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """CDFs as quadratic arcs between m ascending `knots`, of shape (n, m).
+
+    Arc j rises by `mass[j] * (t + bend[j] * t * (1 - t))` as t goes from 0 to 1, and is an atom if
+    its knots are equal. `mass` and `bend` broadcast to (n, m - 1).
+    """
+
+    knots: Floats
+    mass: Floats
+    bend: Floats | float = 0.0
+
+
 class Form(Distribution):
     """Forecasts of one form, a row of `numbers` each.
 
@@ -83,6 +118,12 @@ class Form(Distribution):
     name: ClassVar[str]
     precedence: ClassVar[Precedence]
     parameters: ClassVar[tuple[str, ...]] = ()
+
+    numeric: ClassVar[bool] = True  # outcomes are quantities, not positions of categories
+    ordered: ClassVar[bool] = True  # `cdf` has a meaning, and so the PIT has one
+    whole: ClassVar[bool] = False  # outcomes are counts, and `log_density` is of a mass
+    states_uncertainty: ClassVar[bool] = True
+    states_density: ClassVar[bool] = False
 
     def __init__(self, numbers: Floats, labels: tuple[str, ...] = ()) -> None:
         self.numbers = numbers
@@ -96,4 +137,20 @@ class Form(Distribution):
 
     def faults(self) -> Iterator[Fault]:
         """The rules that these numbers break, given that none of them is NaN."""
+        return (fault for fault in self._checks() if fault.cells.any())
+
+    def _checks(self) -> Iterator[Fault]:
+        """Every rule of the form, broken or not."""
         return iter(())
+
+    def stated_quantiles(self) -> tuple[Floats, Floats] | None:
+        """The levels and values, where the forecaster gave those and nothing more."""
+        return None
+
+    def brier(self, outcomes: Floats) -> Floats:
+        """The Brier score, or NaN where outcomes are quantities."""
+        return np.full(len(self), np.nan)
+
+    def pieces(self) -> Pieces | None:
+        """The CDFs as arcs, for forms that can be pooled without a search."""
+        return None

@@ -86,6 +86,9 @@ class Stack(Distribution):
     def log_density(self, outcomes: Floats) -> Floats:
         return self._gather((), lambda rows, form: form.log_density(outcomes[rows]))
 
+    def last_break(self, x: Floats) -> Floats:
+        return self._gather(x.shape[1:], lambda rows, form: form.last_break(x[rows]))
+
 
 def by_form(batch: Distribution) -> Iterator[tuple[Ints, Form]]:
     """Each form that has rows in the batch, with the positions of those rows."""

@@ -1,0 +1,109 @@
+"""Probabilities of categories, and of events."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from prequent.core.arrays import Floats
+from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Precedence, probability_faults
+from prequent.core.rows import dot, pick, quiet, rank
+
+
+class Categories(Form):
+    """A probability for each label. An outcome is a column's position.
+
+    One beyond the last column is a category that was given probability 0. Without an order, `crps`
+    is the Brier score summed over the categories, which lies between 0 and 2.
+    """
+
+    name = "categories"
+    precedence = Precedence.CATEGORIES
+    numeric = False
+    ordered = False
+    states_density = True
+
+    @property
+    def probabilities(self) -> Floats:
+        return self.numbers
+
+    @cached_property
+    def _positions(self) -> Floats:
+        return np.arange(self.probabilities.shape[1], dtype=np.float64)
+
+    @cached_property
+    def _below(self) -> Floats:
+        """P(Y < j) for each position j, and 1."""
+        total = np.zeros((len(self), len(self._positions) + 1))
+        np.cumsum(self.probabilities, axis=1, out=total[:, 1:])
+        return total / total[:, -1:]
+
+    def _probability_of(self, outcomes: Floats) -> Floats:
+        return dot(self.probabilities, (self._positions == outcomes[:, None]).astype(np.float64))
+
+    def cdf(self, x: Floats) -> Floats:
+        return pick(self._below, np.searchsorted(self._positions, x, side="right"))
+
+    def cdf_left(self, x: Floats) -> Floats:
+        return pick(self._below, np.searchsorted(self._positions, x, side="left"))
+
+    def quantile(self, levels: Floats) -> Floats:
+        wanted = np.broadcast_to(np.maximum(levels - LEVEL_SLACK, 0), (len(self), len(levels)))
+        return rank(self._below, wanted) - 1.0
+
+    def mean(self) -> Floats:
+        return dot(self.probabilities, self._positions)
+
+    def variance(self) -> Floats:
+        return dot(self.probabilities, (self._positions - self.mean()[:, None]) ** 2)
+
+    def brier(self, outcomes: Floats) -> Floats:
+        happened = self._positions == outcomes[:, None]
+        errors = self.probabilities - happened
+        return dot(errors, errors) + ~happened.any(axis=1)
+
+    def crps(self, outcomes: Floats) -> Floats:
+        return self.brier(outcomes)
+
+    @quiet
+    def log_density(self, outcomes: Floats) -> Floats:
+        return np.log(self._probability_of(outcomes))
+
+    def last_break(self, x: Floats) -> Floats:
+        return np.floor(x)
+
+    def _checks(self) -> Iterator[Fault]:
+        return probability_faults(self.numbers)
+
+
+class OrderedCategories(Categories):
+    """Categories in ascending order. `crps` is the ranked probability score, not rescaled."""
+
+    name = "ordered categories"
+    ordered = True
+
+    def crps(self, outcomes: Floats) -> Floats:
+        errors = self._below[:, 1:] - (outcomes[:, None] <= self._positions)
+        return dot(errors, errors) + np.maximum(outcomes - len(self._positions), 0)
+
+
+class Event(Categories):
+    """The probability that the outcome is 1 rather than 0. `crps` is the Brier score (p - y)^2."""
+
+    name = "event"
+    parameters = ("probability",)
+    ordered = True
+
+    @property
+    def probabilities(self) -> Floats:
+        return np.hstack([1 - self.numbers, self.numbers])
+
+    def brier(self, outcomes: Floats) -> Floats:
+        return (self.numbers[:, 0] - outcomes) ** 2
+
+    def _checks(self) -> Iterator[Fault]:
+        yield Fault(
+            (self.numbers < 0) | (self.numbers > 1),
+            "a probability must lie between 0 and 1",
+            "Correct the value.",
+        )

@@ -1,0 +1,64 @@
+"""Forecasts given by draws."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from prequent.core.arrays import Floats
+from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Pieces, Precedence
+from prequent.core.rows import dot, last_up_to, rank
+
+
+class Samples(Form):
+    """The empirical distribution of k draws: their values in draw order, then their k ids."""
+
+    name = "samples"
+    precedence = Precedence.SAMPLES
+
+    @property
+    def draws(self) -> Floats:
+        return self.numbers[:, : self._count]
+
+    @property
+    def _count(self) -> int:
+        return int(self.numbers.shape[1] // 2)
+
+    @cached_property
+    def _sorted(self) -> Floats:
+        return np.sort(np.ascontiguousarray(self.draws), axis=1)
+
+    def cdf(self, x: Floats) -> Floats:
+        return rank(self._sorted, x) / self._count
+
+    def cdf_left(self, x: Floats) -> Floats:
+        return rank(self._sorted, x, strict=True) / self._count
+
+    def quantile(self, levels: Floats) -> Floats:
+        needed = np.ceil((levels - LEVEL_SLACK) * self._count).astype(np.int64)
+        return self._sorted.take(np.maximum(needed - 1, 0), axis=1)
+
+    def mean(self) -> Floats:
+        # Measured from a draw, so that equal draws have exactly that mean and no variance.
+        least = self._sorted[:, :1]
+        return least[:, 0] + (self._sorted - least).mean(axis=1)
+
+    def variance(self) -> Floats:
+        deviations = self._sorted - self.mean()[:, None]
+        return dot(deviations, deviations) / self._count
+
+    def crps(self, outcomes: Floats) -> Floats:
+        errors = self._sorted - outcomes[:, None]
+        levels = (np.arange(self._count) + 0.5) / self._count
+        return 2 * dot(errors, (errors > 0) - levels) / self._count
+
+    def last_break(self, x: Floats) -> Floats:
+        return last_up_to(self._sorted, x)
+
+    def pieces(self) -> Pieces:
+        mass = np.zeros(2 * self._count - 1)
+        mass[::2] = 1 / self._count
+        return Pieces(np.repeat(self._sorted, 2, axis=1), mass)
+
+    def _checks(self) -> Iterator[Fault]:
+        yield Fault(np.isinf(self.numbers), "a sample must be finite", "Correct the value.")
