@@ -124,6 +124,7 @@ class Form(Distribution):
     whole: ClassVar[bool] = False  # outcomes are counts, and `log_density` is of a mass
     states_uncertainty: ClassVar[bool] = True
     states_density: ClassVar[bool] = False
+    piecewise: ClassVar[bool] = False  # it has `pieces`, and so can be pooled without a search
 
     def __init__(self, numbers: Floats, labels: tuple[str, ...] = ()) -> None:
         self.numbers = numbers
@@ -151,6 +152,6 @@ class Form(Distribution):
         """The Brier score, or NaN where outcomes are quantities."""
         return np.full(len(self), np.nan)
 
-    def pieces(self) -> Pieces | None:
-        """The CDFs as arcs, for forms that can be pooled without a search."""
-        return None
+    def pieces(self) -> Pieces:
+        """The CDFs as arcs."""
+        raise TypeError(f"the form {self.name} is not piecewise")

@@ -15,6 +15,7 @@ class Point(Form):
     name = "point"
     precedence = Precedence.POINT
     parameters = ("point",)
+    piecewise = True
     states_uncertainty = False
 
     def cdf(self, x: Floats) -> Floats:

@@ -44,6 +44,7 @@ class Quantiles(Form):
 
     name = "quantiles"
     precedence = Precedence.QUANTILES
+    piecewise = True
     _least_tail_slope: ClassVar[float] = 0.0
 
     @classmethod
@@ -102,7 +103,7 @@ class Quantiles(Form):
     def last_break(self, x: Floats) -> Floats:
         return last_up_to(self.numbers, x)
 
-    def pieces(self) -> Pieces | None:
+    def pieces(self) -> Pieces:
         return self._curve.pieces()
 
     def stated_quantiles(self) -> tuple[Floats, Floats] | None:
@@ -161,6 +162,7 @@ class TabulatedCounts(Gridded):
     name = "tabulated counts"
     states_density = True
     whole = True
+    piecewise = False
     # The outer quantiles of small counts often tie, which would call the next count impossible.
     _least_tail_slope = 1.0
 
@@ -183,6 +185,3 @@ class TabulatedCounts(Gridded):
 
     def last_break(self, x: Floats) -> Floats:
         return np.floor(x)
-
-    def pieces(self) -> None:
-        return None

@@ -15,6 +15,7 @@ class Samples(Form):
 
     name = "samples"
     precedence = Precedence.SAMPLES
+    piecewise = True
 
     @property
     def draws(self) -> Floats:
