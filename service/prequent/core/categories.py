@@ -47,20 +47,27 @@ class Categories(Form):
     def cdf_left(self, x: Floats) -> Floats:
         return pick(self._below, np.searchsorted(self._positions, x, side="left"))
 
+    def cell(self, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
+        """Without an order, the least likely categories make the tail of the PIT's lower half."""
+        if self.ordered:
+            return super().cell(x, upper=upper)
+        own, each = self._probability_of(x)[:, None], self.probabilities
+        return dot(each, 0.5 * (each < own)), dot(each, 0.5 * (each <= own))
+
     def quantile(self, levels: Floats) -> Floats:
         wanted = np.broadcast_to(np.maximum(levels - LEVEL_SLACK, 0), (len(self), len(levels)))
-        return rank(self._below, wanted) - 1.0
+        return (rank(self._below, wanted) - 1).astype(np.float64)
 
     def mean(self) -> Floats:
         return dot(self.probabilities, self._positions)
 
     def variance(self) -> Floats:
-        return dot(self.probabilities, (self._positions - self.mean()[:, None]) ** 2)
+        return dot(self.probabilities, np.square(self._positions - self.mean()[:, None]))
 
     def brier(self, outcomes: Floats) -> Floats:
         happened = self._positions == outcomes[:, None]
         errors = self.probabilities - happened
-        return dot(errors, errors) + ~happened.any(axis=1)
+        return dot(errors, errors) + np.where(happened.any(axis=1), 0.0, 1.0)
 
     def crps(self, outcomes: Floats) -> Floats:
         return self.brier(outcomes)
@@ -84,7 +91,8 @@ class OrderedCategories(Categories):
 
     def crps(self, outcomes: Floats) -> Floats:
         errors = self._below[:, 1:] - (outcomes[:, None] <= self._positions)
-        return dot(errors, errors) + np.maximum(outcomes - len(self._positions), 0)
+        beyond: Floats = np.maximum(outcomes - len(self._positions), 0)
+        return dot(errors, errors) + beyond
 
 
 class Event(Categories):

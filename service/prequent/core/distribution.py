@@ -148,6 +148,13 @@ class Form(Distribution):
         """The levels and values, where the forecaster gave those and nothing more."""
         return None
 
+    def cell(self, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
+        """The range over which the PIT of x is even if the forecast is right, by what it states.
+
+        Where x lies on the border of several such ranges, this is the lowest or the `upper` one.
+        """
+        return self.cdf_left(x), self.cdf(x)
+
     def brier(self, outcomes: Floats) -> Floats:
         """The Brier score, or NaN where outcomes are quantities."""
         return np.full(len(self), np.nan)

@@ -7,8 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
-from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Precedence, probability_faults
+from prequent.core.distribution import (
+    LEVEL_SLACK,
+    Fault,
+    Form,
+    Pieces,
+    Precedence,
+    probability_faults,
+)
 from prequent.core.rows import dot, last_up_to, pick, quiet, rank
+
+# Where arcs end along an exponential tail, in units of its mean excess.
+_TAIL_KNOTS = np.array([*np.arange(0, 9.1, 0.3), 9.6, 10.5, 12, 14, 17])
 
 
 class _Bins(NamedTuple):
@@ -37,6 +47,7 @@ class Histogram(Form):
     name = "histogram"
     precedence = Precedence.HISTOGRAM
     states_density = True
+    piecewise = True
 
     @cached_property
     def _columns(self) -> list[Floats]:
@@ -84,6 +95,11 @@ class Histogram(Form):
 
     def cdf_left(self, x: Floats) -> Floats:
         return self._cdf(x, strict=True)
+
+    def cell(self, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
+        first, stop = rank(self._columns[1], x, strict=True), rank(self._columns[0], x)
+        start = np.maximum(first, stop - 1) if upper else first
+        return pick(self._below, start), pick(self._below, np.minimum(start + 1, stop))
 
     @quiet
     def quantile(self, levels: Floats) -> Floats:
@@ -138,6 +154,27 @@ class Histogram(Form):
 
     def last_break(self, x: Floats) -> Floats:
         return last_up_to(self._columns[0], x)
+
+    def pieces(self) -> Pieces:
+        start, width, tail, mass = self._bins
+        # Each bin is followed by an arc of no mass, across the gap to the next.
+        knots = np.stack([start, start + width], axis=2).reshape(len(self), -1)
+        inner = np.zeros((len(self), knots.shape[1] - 1))
+        inner[:, ::2] = mass * (tail == 0)
+        down, up = np.minimum(tail[:, :1], 0), np.maximum(tail[:, -1:], 0)
+        share = -np.diff(np.append(np.exp(-_TAIL_KNOTS[:-1]), 0))
+        bend = 2 * np.tanh(np.diff(_TAIL_KNOTS) / 4).clip(max=0.5)
+        below, above = (
+            knots[:, :1] + down * _TAIL_KNOTS[:0:-1],
+            knots[:, -1:] + up * _TAIL_KNOTS[1:],
+        )
+        return Pieces(
+            np.maximum.accumulate(np.hstack([below, knots, above]), axis=1),
+            np.hstack(
+                [mass[:, :1] * (down < 0) * share[::-1], inner, mass[:, -1:] * (up > 0) * share]
+            ),
+            np.concatenate([-bend[::-1], np.zeros(inner.shape[1]), bend]),
+        )
 
     def _checks(self) -> Iterator[Fault]:
         lower, upper, mass = self._columns

@@ -24,6 +24,11 @@ class Point(Form):
     def cdf_left(self, x: Floats) -> Floats:
         return (along(self.mean(), x) < x).astype(np.float64)
 
+    def cell(self, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
+        """A point is read as a median."""
+        low = (self.cdf(x) if upper else self.cdf_left(x)) / 2
+        return low, low + 0.5
+
     def quantile(self, levels: Floats) -> Floats:
         return np.repeat(self.numbers, len(levels), axis=1)
 

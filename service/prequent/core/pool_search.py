@@ -97,7 +97,7 @@ def _refine(
     tasks, unknown = np.arange(len(values)), np.isnan(values)
     found, earlier_width = values.copy(), np.abs(brackets.new - brackets.old)
     for step in range(_MOST_STEPS):
-        busy = unknown.any(axis=1)
+        busy = np.count_nonzero(unknown, axis=1) > 0
         if not busy.all():
             values[tasks] = found
             if not busy.any():

@@ -63,7 +63,7 @@ def _events(mixture: Mixture) -> tuple[Floats, Ints]:
 
 
 def _changes(pieces: Pieces, weights: Floats, out: Floats) -> Floats:
-    """The members end to end. An arc belongs to its first knot, and a last knot has an empty one."""
+    """The members end to end. An arc belongs to its first knot; a last knot has an empty one."""
     knots = pieces.knots
     mass, bend, width = np.zeros((3, *knots.shape))
     np.multiply(weights[:, None], pieces.mass, out=mass[:, :-1])

@@ -10,7 +10,7 @@ import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints
 from prequent.core.categories import Categories
-from prequent.core.distribution import Distribution, Form
+from prequent.core.distribution import Distribution, Form, Precedence
 from prequent.core.families.normal import Normal, NormalMixture
 from prequent.core.mixture import Mixture
 from prequent.core.pool_search import search_quantiles
@@ -104,12 +104,19 @@ def _all_members(mix: Mixture, holds: Callable[[Form], bool]) -> Bools:
     return mix.every(rows_hold)
 
 
+def _is_sweepable(mix: Mixture) -> Bools:
+    """A family is approximated by arcs only beside quantiles, which are interpolated anyway."""
+    no_family = _all_members(mix, lambda form: form.precedence is not Precedence.FAMILY)
+    no_quantiles = _all_members(mix, lambda form: form.precedence is not Precedence.QUANTILES)
+    return _all_members(mix, lambda form: form.piecewise) & (no_family | ~no_quantiles)
+
+
 def _linear_pool(mix: Mixture, levels: Floats) -> Floats:
     values = np.full((len(mix), len(levels)), np.nan)
     alone = mix.sizes == 1
     if alone.any():
         values[alone] = mix.only(alone).members.quantile(levels)
-    swept = ~alone & _all_members(mix, lambda form: form.piecewise)
+    swept = ~alone & _is_sweepable(mix)
     if swept.any():
         part = mix.only(swept)
         far = np.minimum(levels, 1 - levels) < LEAST_TAIL
@@ -232,5 +239,6 @@ def _mix_categories(mix: Mixture) -> Form:
     numbers = np.zeros((len(mix.task), max(len(labels), 1)))
     for rows, form in parts:
         # An event has one column and no label.
-        numbers[np.ix_(rows, [labels.index(label) for label in form.labels] or [0])] = form.numbers
+        columns = [labels.index(label) for label in form.labels] or [0]
+        numbers[rows[:, None], np.array(columns)] = form.numbers
     return type(forms[0])(np.minimum(mix.average(numbers), 1), labels)

@@ -10,7 +10,7 @@ from prequent.core import gaussian
 from prequent.core.arrays import Floats
 from prequent.core.distribution import Fault, Form, Pieces, Precedence
 from prequent.core.probit_curve import Grid, ProbitCurve, grid_at
-from prequent.core.rows import last_up_to, quiet
+from prequent.core.rows import last_up_to, quiet, rank
 
 
 @lru_cache(maxsize=256)
@@ -108,6 +108,11 @@ class Quantiles(Form):
 
     def stated_quantiles(self) -> tuple[Floats, Floats] | None:
         return self.levels, self.numbers
+
+    def cell(self, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
+        edges = np.concatenate([[0.0], self.levels, [1.0]])
+        passed = rank(self.numbers, x, strict=not upper)
+        return edges[passed], edges[passed + 1]
 
     def _checks(self) -> Iterator[Fault]:
         falls = self.numbers[:, 1:] < self.numbers[:, :-1]

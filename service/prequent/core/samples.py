@@ -35,6 +35,11 @@ class Samples(Form):
     def cdf_left(self, x: Floats) -> Floats:
         return rank(self._sorted, x, strict=True) / self._count
 
+    def cell(self, x: Floats, *, upper: bool) -> tuple[Floats, Floats]:
+        """A true outcome is one more draw, and as likely to take any rank."""
+        ranks = self._count + 1
+        return rank(self._sorted, x, strict=True) / ranks, (rank(self._sorted, x) + 1) / ranks
+
     def quantile(self, levels: Floats) -> Floats:
         needed = np.ceil((levels - LEVEL_SLACK) * self._count).astype(np.int64)
         return self._sorted.take(np.maximum(needed - 1, 0), axis=1)
@@ -42,7 +47,8 @@ class Samples(Form):
     def mean(self) -> Floats:
         # Measured from a draw, so that equal draws have exactly that mean and no variance.
         least = self._sorted[:, :1]
-        return least[:, 0] + (self._sorted - least).mean(axis=1)
+        excess: Floats = (self._sorted - least).mean(axis=1)
+        return least[:, 0] + excess
 
     def variance(self) -> Floats:
         deviations = self._sorted - self.mean()[:, None]

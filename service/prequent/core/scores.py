@@ -43,7 +43,8 @@ def score(forecasts: Distribution, *, outcomes: Floats, levels: Floats) -> dict[
 def wis(quantiles: Floats, *, outcomes: Floats, levels: Floats) -> Floats:
     """The weighted interval score: the mean over levels of twice the pinball loss.
 
-    >>> wis(np.array([[8.0, 10, 12]]), outcomes=np.array([10.0]), levels=np.array([0.25, 0.5, 0.75]))
+    >>> quartiles = np.array([0.25, 0.5, 0.75])
+    >>> wis(np.array([[8.0, 10, 12]]), outcomes=np.array([10.0]), levels=quartiles)
     array([0.66666667])
     """
     errors = quantiles - outcomes[:, None]

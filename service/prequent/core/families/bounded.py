@@ -18,11 +18,11 @@ class Beta(NonNegativeFamily):
 
     def cdf(self, x: Floats) -> Floats:
         a, b = self.columns(x.ndim)
-        return scipy.special.betainc(a, b, np.clip(x, 0, 1))
+        return np.asarray(scipy.special.betainc(a, b, np.clip(x, 0, 1)), np.float64)
 
     def quantile(self, levels: Floats) -> Floats:
         a, b = self.columns(2)
-        return scipy.special.betaincinv(a, b, levels)
+        return np.asarray(scipy.special.betaincinv(a, b, levels), np.float64)
 
     def mean(self) -> Floats:
         a, b = self.columns()
@@ -34,12 +34,13 @@ class Beta(NonNegativeFamily):
 
     def _share_of_mean(self, x: Floats) -> Floats:
         a, b = self.columns()
-        return scipy.special.betainc(a + 1, b, np.clip(x, 0, 1))
+        return np.asarray(scipy.special.betainc(a + 1, b, np.clip(x, 0, 1)), np.float64)
 
     def _spread(self) -> Floats:
         a, b = self.columns()
         log_ratio = scipy.special.betaln(2 * a, 2 * b) - 2 * scipy.special.betaln(a, b)
-        return 2 * np.exp(log_ratio) / (a + b)
+        spread: Floats = 2 * np.exp(log_ratio) / (a + b)
+        return spread
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
@@ -105,7 +106,7 @@ class Triangular(_Interval):
 
     @quiet
     def _side(self, place: Floats) -> tuple[Floats, Floats]:
-        """The distance to the end on this side of the mode, and the height as a share of the top."""
+        """The distance to the end on this side of the mode, and the height relative to the top."""
         peak = self._peak(place.ndim)
         rising = place < peak
         distance = np.where(rising, place, 1 - place)
@@ -135,7 +136,8 @@ class Triangular(_Interval):
         distance, height = self._side(inside)
         to_mean = np.where(inside < peak, 1, -1) * ((1 + peak) / 3 - inside)
         mean_distance = np.abs(place - inside) + to_mean + 2 * distance**2 * height / 3
-        return self._ends()[1] * (mean_distance - (2 - peak * (1 - peak)) / 15)
+        crps: Floats = self._ends()[1] * (mean_distance - (2 - peak * (1 - peak)) / 15)
+        return crps
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:

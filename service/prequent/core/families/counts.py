@@ -95,12 +95,14 @@ class NegativeBinomial(_Counts):
 
     def _up_to(self, count: Floats, *, size_biased: bool) -> Floats:
         size, mu = self.columns(count.ndim)
-        return scipy.special.betainc(size + size_biased, count + 1, size / (size + mu))
+        up_to = scipy.special.betainc(size + size_biased, count + 1, size / (size + mu))
+        return np.asarray(up_to, np.float64)
 
     def _log_mass(self, count: Floats) -> Floats:
         size, mu = self.columns()
         ways = -scipy.special.betaln(size, count + 1) - np.log(size + count)
-        return ways - size * np.log1p(mu / size) + scipy.special.xlogy(count, mu / (size + mu))
+        chance = scipy.special.xlogy(count, mu / (size + mu)) - size * np.log1p(mu / size)
+        return np.asarray(ways + chance, np.float64)
 
     def mean(self) -> Floats:
         return self.numbers[:, 1].copy()

@@ -7,10 +7,11 @@ import numpy as np
 
 from prequent.core import gaussian
 from prequent.core.arrays import Floats
-from prequent.core.distribution import Fault, Form, Precedence, probability_faults
+from prequent.core.distribution import Fault, Form, Pieces, Precedence, probability_faults
 from prequent.core.families.family import Family
 from prequent.core.mixture import Mixture
 from prequent.core.pool_search import search_quantiles
+from prequent.core.probit_curve import ProbitCurve, grid_at
 from prequent.core.rows import quiet
 
 
@@ -20,6 +21,7 @@ class Normal(Family):
     name = "normal"
     parameters = ("mean", "sd")
     non_negative = ("sd",)
+    piecewise = True
 
     @quiet
     def _z(self, x: Floats) -> Floats:
@@ -57,6 +59,9 @@ class Normal(Family):
     def last_break(self, x: Floats) -> Floats:
         mean, sd = self.columns(x.ndim)
         return np.where((sd == 0) & (mean <= x), mean, -np.inf)
+
+    def pieces(self) -> Pieces:
+        return ProbitCurve(grid_at((0.0, 1.0)), self.numbers.cumsum(axis=1), None).pieces()
 
 
 class NormalMixture(Form):

@@ -95,10 +95,12 @@ class Logistic(_LocationScale):
         return math.pi**2 / 3
 
     def _crps(self, distance: Floats) -> Floats:
-        return distance + 2 * np.log1p(np.exp(-distance)) - 1
+        crps: Floats = distance + 2 * np.log1p(np.exp(-distance)) - 1
+        return crps
 
     def _log_density(self, distance: Floats) -> Floats:
-        return -distance - 2 * np.log1p(np.exp(-distance))
+        log_density: Floats = -distance - 2 * np.log1p(np.exp(-distance))
+        return log_density
 
 
 class StudentT(_LocationScale):
