@@ -62,7 +62,8 @@ class Categories(Form):
         return dot(self.probabilities, self._positions)
 
     def variance(self) -> Floats:
-        return dot(self.probabilities, np.square(self._positions - self.mean()[:, None]))
+        deviations = np.asarray(self._positions - self.mean()[:, None], np.float64)
+        return dot(self.probabilities, deviations * deviations)
 
     def brier(self, outcomes: Floats) -> Floats:
         happened = self._positions == outcomes[:, None]

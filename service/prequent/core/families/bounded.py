@@ -141,7 +141,8 @@ class Triangular(_Interval):
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
-        return np.log(2 * np.maximum(self._side(self._place(outcomes))[1], 0) / self._ends()[1])
+        height: Floats = np.maximum(self._side(self._place(outcomes))[1], 0)
+        return np.log(2 * height / self._ends()[1])
 
     def _checks(self) -> Iterator[Fault]:
         yield from super()._checks()

@@ -18,12 +18,18 @@ class _Counts(NonNegativeFamily):
 
     @abstractmethod
     def _up_to(self, count: Floats, *, size_biased: bool) -> Floats:
-        """P(Y <= count). If `size_biased`, the law is that of Y - 1 weighted by Y."""
+        """P(Y <= count), one count a row. If `size_biased`, for Y - 1 weighted by Y."""
 
     @abstractmethod
     def _log_mass(self, count: Floats) -> Floats: ...
 
     def _cdf(self, count: Floats, *, size_biased: bool = False) -> Floats:
+        if count.ndim == 2:
+            # Neighbouring levels mostly ask about the same count, and each answer is costly.
+            new = np.ones(count.shape, np.bool_)
+            new[:, 1:] = count[:, 1:] != count[:, :-1]
+            answers = self.take(np.nonzero(new)[0])._cdf(count[new], size_biased=size_biased)
+            return answers.take(np.cumsum(new) - 1).reshape(count.shape)
         inside = self._up_to(np.maximum(count, 0), size_biased=size_biased)
         return np.where(count < 0, 0, np.where(count == np.inf, 1, inside))
 
@@ -41,8 +47,9 @@ class _Counts(NonNegativeFamily):
         mean, sd = self.mean()[:, None], np.sqrt(self.variance())[:, None]
         inner = np.where((levels > 0) & (levels < 1), levels, 0.5)
         odds = np.sqrt(inner / (1 - inner))
-        short = np.maximum(np.floor(mean - sd / odds), 0) - 1
-        enough = np.ceil(mean + sd * odds)
+        # The levels share their bounds, so that they share most steps too.
+        short = np.maximum(np.floor(mean - sd / odds.min(initial=1)), 0) - np.ones(len(levels))
+        enough = np.ceil(mean + sd * odds.max(initial=1)) + np.zeros(len(levels))
         while True:
             middle = np.floor((short + enough) / 2)
             unsettled = (short < middle) & (middle < enough)
@@ -68,7 +75,7 @@ class Poisson(_Counts):
     non_negative = parameters
 
     def _up_to(self, count: Floats, *, size_biased: bool) -> Floats:
-        return scipy.special.gammaincc(count + 1, self.columns(count.ndim)[0])
+        return scipy.special.gammaincc(count + 1, self.columns()[0])
 
     def _log_mass(self, count: Floats) -> Floats:
         mean = self.mean()
@@ -94,7 +101,7 @@ class NegativeBinomial(_Counts):
     non_negative = ("mu",)
 
     def _up_to(self, count: Floats, *, size_biased: bool) -> Floats:
-        size, mu = self.columns(count.ndim)
+        size, mu = self.columns()
         up_to = scipy.special.betainc(size + size_biased, count + 1, size / (size + mu))
         return np.asarray(up_to, np.float64)
 
