@@ -52,7 +52,7 @@ class Categories(Form):
         if self.ordered:
             return super().cell(x, upper=upper)
         own, each = self._probability_of(x)[:, None], self.probabilities
-        return dot(each, 0.5 * (each < own)), dot(each, 0.5 * (each <= own))
+        return dot(each, np.where(each < own, 0.5, 0)), dot(each, np.where(each <= own, 0.5, 0))
 
     def quantile(self, levels: Floats) -> Floats:
         wanted = np.broadcast_to(np.maximum(levels - LEVEL_SLACK, 0), (len(self), len(levels)))
