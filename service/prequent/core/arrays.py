@@ -1,4 +1,4 @@
-"""Names for the array types that are used throughout."""
+"""Array types, and the index arithmetic of sparse batches."""
 
 from typing import TypeAlias
 
@@ -8,3 +8,17 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
+
+
+def ranges(starts: Ints, stops: Ints) -> Ints:
+    """`arange(start, stop)` for each pair, end to end."""
+    lengths = stops - starts
+    offsets: Ints = np.repeat(stops - np.cumsum(lengths), lengths)
+    return offsets + np.arange(len(offsets))
+
+
+def grown(values: Floats, length: int, axis: int = 0) -> Floats:
+    """A copy, with zeros added along one axis until it has at least that length."""
+    shape = list(values.shape)
+    shape[axis] = max(length - shape[axis], 0)
+    return np.concatenate([values, np.zeros(shape)], axis=axis)

@@ -1,0 +1,44 @@
+"""The `prequent` command."""
+
+from typing import Annotated
+
+import typer
+
+from prequent_cli import ingest, mending, running, settings, tables
+from prequent_cli.options import Db
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"prequent {version('prequent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def prequent(
+    db: Db = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Combine competing forecasts, and check that their stated uncertainty is true.
+
+    New here? Start with: prequent demo
+    """
+
+
+app.add_typer(ingest.app, name="ingest")
+app.add_typer(running.app)
+app.add_typer(tables.app)
+app.add_typer(settings.models, name="models")
+app.add_typer(settings.targets, name="targets")
+app.add_typer(mending.app)
+app.add_typer(mending.retract, name="retract")
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,128 @@
+"""The groups of options that commands share."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer import Option
+
+from prequent.errors import UsageError
+from prequent_cli.terminal import print_table, progress, say
+
+if TYPE_CHECKING:
+    from prequent.monitor.workspace import Workspace
+    from prequent.reporting.table import Table
+
+Db = Annotated[
+    str | None,
+    Option(
+        "--db",
+        metavar="PATH|URL",
+        help="The store. Default: PREQUENT_DB, or else ./prequent.db.",
+    ),
+]
+Targets = Annotated[list[str] | None, Option("--target", help="Only this target. Repeatable.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="Only this value of a key. Repeatable.")
+]
+Horizons = Annotated[list[int] | None, Option("--horizon", help="Only this horizon. Repeatable.")]
+Reason = Annotated[str, Option(help="Why, for the record.")]
+
+
+@dataclass
+class Store:
+    context: typer.Context
+    db: Db = None
+
+    @property
+    def location(self) -> str | None:
+        """`--db` may come before the command or after it."""
+        return self.db or self.context.find_root().params.get("db")
+
+    @contextmanager
+    def open(self) -> Iterator["Workspace"]:
+        from prequent.monitor.workspace import Workspace
+
+        with progress() as report, Workspace(self.location, progress=report) as workspace:
+            yield workspace
+
+
+@dataclass
+class Filters:
+    target: Targets = None
+    model: Annotated[
+        list[str] | None, Option(help="Only this model, or glob pattern. Repeatable.")
+    ] = None
+    start: Annotated[str | None, Option("--from", metavar="ORIGIN", help="The first origin.")] = (
+        None
+    )
+    end: Annotated[str | None, Option("--to", metavar="ORIGIN", help="The last origin.")] = None
+    horizon: Horizons = None
+    where: Where = None
+
+    @property
+    def selection(self) -> Any:
+        return vars(self) | {"where": pairs(self.where, "--where")}
+
+
+@dataclass
+class Judging:
+    by: Annotated[
+        list[str] | None,
+        Option(help="Split by horizon, origin, time, series or a key column. Repeatable."),
+    ] = None
+    as_of: Annotated[
+        str | None, Option(metavar="DATE", help="Use the outcomes as they stood then.")
+    ] = None
+    outcomes: Annotated[
+        str | None,
+        Option(metavar="first|latest|K", help="The release to judge on. Default: the target's."),
+    ] = None
+    scale: Annotated[
+        Literal["natural", "log"] | None, Option(help="With log, score log(1 + y).")
+    ] = None
+
+
+@dataclass
+class Output:
+    format: Annotated[
+        Literal["table", "csv", "json"] | None,
+        Option(help="A table shows the main columns. CSV and JSON have them all."),
+    ] = None
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Write a .csv, .json or .parquet file.")
+    ] = None
+
+    def show(self, table: "Table") -> None:
+        format = None if self.format == "table" else self.format
+        if self.output:
+            table.write(self.output, format)
+            say(f"Wrote {len(table.frame):,} rows to {self.output}.")
+        elif format:
+            sys.stdout.buffer.write(table.text(format).encode())
+            sys.stdout.flush()
+        else:
+            print_table(table.brief(table.frame) if len(table.frame) else table.frame)
+        for note in filter(None, [*table.notes, table.staleness]):
+            say(note)
+
+
+def pairs(texts: Sequence[str] | None, option: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError(f"{option} {text!r} has no equals sign. Write NAME=VALUE.")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def numbers(text: str | None, option: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise UsageError(f"{option} {text!r} is not numbers with commas between.") from None

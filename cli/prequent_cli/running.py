@@ -1,0 +1,40 @@
+"""The commands that compute results, and list the runs."""
+
+from typing import Annotated
+
+from typer import Option
+
+from prequent_cli.commands import command, group
+from prequent_cli.options import Output, Store, Targets
+from prequent_cli.terminal import say
+
+app = group()
+
+
+@command(app)
+def recalibrate(
+    store: Store,
+    full: Annotated[bool, Option("--full", help="Replay from the first round.")] = False,
+    target: Targets = None,
+) -> None:
+    """Bring weights, composites and scores up to date, using only what was known at each origin.
+
+    Example: prequent recalibrate
+    """
+    from prequent.monitor import recalibration
+
+    with store.open() as workspace:
+        summary = recalibration.recalibrate(workspace, full=full, target=target)
+    say(summary)
+
+
+@command(app)
+def runs(output: Output, store: Store) -> None:
+    """List the runs. `forecast --run N` and `weights --run N` show what one published.
+
+    Example: prequent runs
+    """
+    from prequent.monitor import listings
+
+    with store.open() as workspace:
+        output.show(listings.runs(workspace))

@@ -1,0 +1,104 @@
+"""Text for people: messages, progress and tables."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from prequent.monitor.workspace import Progress
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_MOST_ROWS = 300
+_QUIET_SECONDS = 3.0
+_HEADINGS = {
+    "coverage_50": "50% held",
+    "coverage_90": "90% held",
+    "coverage_95": "95% held",
+    "relative_skill": "skill",
+    "scaled_relative_skill": "vs baseline",
+}
+
+
+def harmless(text: str) -> str:
+    """Names come from users' files, and must not be able to steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(text: object) -> None:
+    print(harmless(str(text)), file=sys.stderr)
+
+
+@contextmanager
+def progress() -> Iterator["Progress"]:
+    """A line that rewrites itself on a terminal. Elsewhere, a line every few seconds."""
+    live = sys.stderr.isatty()
+    pause = 0.1 if live else _QUIET_SECONDS
+    shown = time.monotonic()
+
+    def report(what: str, done: int, total: int) -> None:
+        nonlocal shown
+        if time.monotonic() - shown >= pause:
+            shown = time.monotonic()
+            line = harmless(f"{what[:50]}: {done:,} of {total:,}")
+            print(f"\r\x1b[K{line}" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield report
+    finally:
+        if live:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def print_table(frame: "pl.DataFrame") -> None:
+    """A table per target, where there is more to say about each than one row."""
+    if frame.is_empty():
+        say("There are no rows to show.")
+    elif frame.columns[0] != "target" or frame["target"].n_unique() == len(frame) > 1:
+        _print(frame, None)
+    else:
+        for (target,), rows in frame.partition_by("target", as_dict=True).items():
+            _print(rows.drop("target"), str(target))
+
+
+def _print(frame: "pl.DataFrame", title: str | None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    columns = [column for column in frame if column.count()]
+    same = [
+        c for c in columns if c.name in ("origin", "model") and c.n_unique() == 1 and len(c) > 1
+    ]
+    if title is not None:
+        title = ", ".join([title, *(f"{column.name} {_cell(column[0])}" for column in same)])
+        columns = [c for c in columns if not any(c is constant for constant in same)]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column in columns:
+        heading = Text(harmless(_HEADINGS.get(column.name, column.name.replace("_", " "))))
+        side = "right" if column.dtype.is_numeric() else "left"
+        table.add_column(heading, justify=side, overflow="fold")  # type: ignore[arg-type]
+    for row in zip(*(column.head(_MOST_ROWS) for column in columns), strict=True):
+        table.add_row(*(Text(_cell(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else 400)
+    if title is not None:
+        console.print(Text(harmless(title), style="bold"))
+    with console.capture() as captured:
+        console.print(table)
+    print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
+    if len(frame) > _MOST_ROWS:
+        say(f"{len(frame) - _MOST_ROWS:,} more rows: use --format csv or --output for all of them.")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:.4g}"
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M")
+    return "" if value is None else harmless(str(value))

@@ -1,0 +1,73 @@
+"""All that is stored about one target, except the forecasts' numbers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import TypeAlias
+
+import polars as pl
+
+from prequent.core.arrays import Ints
+from prequent.core.stack import Stack
+from prequent.engine.clock import Span
+from prequent.engine.settings import Role, Target
+
+# Gives the forecasts at those (block, row) places, in that order.
+Load: TypeAlias = Callable[[Ints, Ints], Stack]
+
+
+@dataclass(frozen=True)
+class ModelRule:
+    pattern: str
+    role: Role | None
+    prior: float | None
+
+
+def fits(model: str, pattern: str) -> bool:
+    """A name that holds brackets or stars also fits itself."""
+    return model == pattern or fnmatchcase(model, pattern)
+
+
+def standing(model: str, rules: Sequence[ModelRule]) -> tuple[Role, float]:
+    """A model's role and prior weight. For each, the last rule that matches and sets it wins."""
+    role: Role = "member"
+    prior = 1.0
+    for rule in rules:
+        if fits(model, rule.pattern):
+            role = rule.role or role
+            prior = prior if rule.prior is None else rule.prior
+    return role, prior
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Every version in a batch that has not been undone.
+
+    Both frames have `block` and `row` (where the version is kept), `delivery` (the command that
+    brought it, counting up) and `stamp` (the moment of ingest). `forecasts` adds FORECAST_KEY,
+    issued_at, restated, form, labels and width. `outcomes` adds OUTCOME_KEY, as_of, value and
+    category. Names are enums in text order, so that nothing depends on the order of arrival.
+    """
+
+    target: Target
+    forecasts: pl.DataFrame
+    outcomes: pl.DataFrame
+    rules: Sequence[ModelRule] = ()
+    exclusions: Sequence[tuple[str, int]] = ()  # model and origin
+
+    @cached_property
+    def step(self) -> Span:
+        if step := self.target.settings.step:
+            return Span.parse(step)
+        return self.target.clock.common_step(
+            self.forecasts["origin"].unique(), self.forecasts["time"]
+        )
+
+    def later(self, ticks: pl.Series, span: str) -> pl.Series:
+        """Those moments moved on by a span, which may be a number of steps."""
+        return self.target.clock.shift(ticks, Span.parse(span).in_steps_of(self.step))
+
+    def horizons(self, tasks: pl.DataFrame) -> pl.Series:
+        horizons = self.target.clock.horizons(tasks["origin"], tasks["time"], self.step)
+        return horizons.alias("horizon")

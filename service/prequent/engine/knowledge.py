@@ -1,0 +1,119 @@
+"""The as-of rule: when each version of each outcome became known."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from prequent.engine.inputs import Inputs
+from prequent.engine.settings import Release
+
+OUTCOME_KEY = ["series", "time", "origin", "horizon"]
+
+_AS_OF, _VALUE = pl.col("as_of"), pl.col("value")
+
+
+def starts(*columns: str) -> pl.Expr:
+    """In a sorted frame, marks the first row of each run of equal keys."""
+    differs = [pl.col(name).ne_missing(pl.col(name).shift()) for name in columns]
+    return pl.any_horizontal(pl.int_range(pl.len()) == 0, *differs)
+
+
+def ends(*columns: str) -> pl.Expr:
+    return starts(*columns).shift(-1, fill_value=True)
+
+
+def releases(inputs: Inputs) -> pl.DataFrame:
+    """Every release of every outcome in order, with `as_of` filled in.
+
+    Adds `outcome`, a number for each key; `undated`; `first`, which marks an outcome's first
+    release; and `changed`, which marks that and each later one with another value.
+    """
+    rows = inputs.outcomes.with_columns(undated=_AS_OF.is_null())
+    if rows["undated"].any():
+        rows = _date(rows, inputs)
+    changed = starts("outcome", "value", "category")
+    return (
+        rows.sort(*OUTCOME_KEY, "as_of", "delivery")
+        .with_columns(outcome=starts(*OUTCOME_KEY).cum_sum())
+        .filter(ends("outcome", "as_of"))
+        .filter(changed | ~pl.col("undated"))
+        .with_columns(first=starts("outcome"), changed=changed)
+    )
+
+
+def _date(rows: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
+    delay, delivery = inputs.target.settings.delay, pl.col("delivery")
+    usual = pl.lit(rows["time"] + 1 if delay is None else inputs.later(rows["time"], delay))
+    is_first = delivery == delivery.min().over(OUTCOME_KEY)
+    assumed = (
+        pl.when(is_first)
+        .then(usual.fill_null(pl.col("stamp")))
+        .otherwise(pl.max_horizontal(usual, "stamp"))
+    )
+    return rows.with_columns(_AS_OF.fill_null(assumed))
+
+
+def for_tasks(
+    tasks: pl.DataFrame, released: pl.DataFrame, *, release: Release | None, absent_is_zero: bool
+) -> pl.DataFrame:
+    """The changes in each task's outcome: task, as_of and value (NaN once withdrawn), in order.
+
+    `counts` marks the rows that the choice of release lets through. The others still say that
+    the outcome was known.
+    """
+    chosen = released.with_columns(counts=_counts(release)).filter(
+        pl.col("counts") | pl.col("first")
+    )
+    changes = tasks.select("task", *OUTCOME_KEY).join(
+        chosen, on=["series", "time"], nulls_equal=True, suffix="_of"
+    )
+    for name in ("origin", "horizon"):
+        limited = pl.col(f"{name}_of")
+        changes = changes.filter(limited.is_null() | (limited == pl.col(name)))
+    changes = changes.select("task", "as_of", "value", "counts")
+    if absent_is_zero:
+        changes = pl.concat([_implied_zeros(tasks, released, changes), changes])
+    return changes.sort("task", "as_of", "counts", "value")
+
+
+def _counts(release: Release | None) -> pl.Expr:
+    if release is None or release == "latest":
+        return pl.col("changed")
+    # A withdrawal voids the releases before it, so the count starts again.
+    withdrawn = _VALUE.is_nan()
+    spell = (pl.col("first") | withdrawn).cum_sum()
+    return withdrawn | (
+        (~withdrawn).cum_sum().over(spell) == (1 if release == "first" else release)
+    )
+
+
+def _implied_zeros(
+    tasks: pl.DataFrame, released: pl.DataFrame, changes: pl.DataFrame
+) -> pl.DataFrame:
+    """An absent row is zero from the moment that any series has an outcome that late or later."""
+    reached = (
+        released.drop_nulls("time")
+        .group_by("time")
+        .agg(_AS_OF.min())
+        .sort("time")
+        .with_columns(_AS_OF.cum_min(reverse=True))
+    )
+    stated = changes.group_by("task").agg(stated=_AS_OF.min())
+    return (
+        tasks.select("task", "time")
+        .drop_nulls()
+        .sort("time")
+        .join_asof(reached, on="time", strategy="forward")
+        .join(stated, on="task", how="left")
+        .filter(_AS_OF.is_not_null(), pl.col("stated").is_null() | (pl.col("stated") > _AS_OF))
+        .select("task", "as_of", value=0.0, counts=True)
+    )
+
+
+def number_categories(released: pl.DataFrame, categories: Sequence[str]) -> pl.DataFrame:
+    """A category's value is its position. One that no forecast names lies past the last."""
+    category = pl.col("category").cast(pl.String)
+    position = category.replace_strict(
+        list(categories), range(len(categories)), default=len(categories), return_dtype=pl.Float64
+    )
+    return released.with_columns(value=pl.when(category.is_null()).then(_VALUE).otherwise(position))

@@ -1,0 +1,20 @@
+"""Methods that learn nothing."""
+
+from prequent.core.pools import median_quantiles
+from prequent.engine.methods.method import Combined, Method, Occasion
+from prequent.engine.panel import Panel
+
+
+class Equal(Method, frozen=True):
+    """The members' mixture, with the priors left alone."""
+
+
+class Median(Method, frozen=True):
+    """At each level, the median of the members' quantiles, weighted by their priors."""
+
+    def combine(self, members: Panel, occasion: Occasion) -> Combined:
+        if not members.numeric:
+            return super().combine(members, occasion)
+        weight = self.weights(members, occasion.number)
+        quantiles = median_quantiles(members.forecasts, members.task, weight, occasion.levels)
+        return Combined(occasion.tabulated(members, quantiles), weight)

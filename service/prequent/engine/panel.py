@@ -1,0 +1,94 @@
+"""Tasks with the forecasts that answer them: the shape in which the step sees its data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.pools import fine_levels, mixture
+from prequent.core.stack import Stack
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Series are numbered in order of first appearance. A one-off quantity has horizon 0."""
+
+    round: Ints
+    series: Ints
+    horizon: Ints
+
+    def __len__(self) -> int:
+        return len(self.round)
+
+    def take(self, rows: Ints) -> "Tasks":
+        return Tasks(self.round[rows], self.series[rows], self.horizon[rows])
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A row per forecast, sorted by task and then by the model's name. Every task has a row.
+
+    Models are numbered in order of first appearance. `member` is false for benchmarks, and for
+    members in rounds that they are excluded from.
+    """
+
+    tasks: Tasks
+    task: Ints
+    model: Ints
+    scenario: Ints
+    member: Bools
+    prior: Floats
+    forecasts: Stack
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+    @property
+    def numeric(self) -> bool:
+        """False for categories and events, which are pooled as probabilities."""
+        return all(form.numeric for form in self.forecasts.parts)
+
+    def total(self, values: Floats) -> Floats:
+        """The sum of a value per forecast, within each task."""
+        return np.bincount(self.task, values, len(self.tasks)).astype(float, copy=False)
+
+    def normalised(self, weights: Floats) -> Floats:
+        """Weights that sum to 1 in each task, so that absent models' shares go to those present."""
+        return weights / self.total(weights)[self.task]
+
+    def take(self, rows: Ints) -> "Panel":
+        """Those rows, which must be in order, without the tasks that they leave empty."""
+        kept, task = np.unique(self.task[rows], return_inverse=True)
+        columns = (self.model[rows], self.scenario[rows], self.member[rows], self.prior[rows])
+        return Panel(self.tasks.take(kept), task, *columns, self.forecasts.take(rows))
+
+    @cached_property
+    def members(self) -> "Panel":
+        return self if self.member.all() else self.take(np.flatnonzero(self.member))
+
+    @cached_property
+    def combined(self) -> Ints:
+        """The positions of the tasks that have a member, and so a composite."""
+        return np.unique(self.task[self.member])
+
+    @cached_property
+    def voice(self) -> Ints:
+        """For each row, its row in `voices`."""
+        opens = np.ones(len(self), bool)
+        opens[1:] = (self.task[1:] != self.task[:-1]) | (self.model[1:] != self.model[:-1])
+        return np.cumsum(opens, dtype=np.int64) - 1
+
+    @cached_property
+    def scenario_share(self) -> Floats:
+        """For each row, its scenario's probability among those that its model ran."""
+        return 1 / np.bincount(self.voice)[self.voice]
+
+    @cached_property
+    def voices(self) -> "Panel":
+        """One row per task and model: a model speaks through its mixture over scenarios."""
+        if not len(self) or self.voice[-1] + 1 == len(self):
+            return self
+        first = self.take(np.unique(self.voice, return_index=True)[1])
+        mixed = mixture(self.forecasts, self.voice, self.scenario_share, fine_levels(np.empty(0)))
+        return replace(first, forecasts=Stack.of([mixed]))

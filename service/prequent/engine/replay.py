@@ -1,0 +1,130 @@
+"""Drives the step over a timeline. Live runs, full rebuilds and backtests all come through here."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from msgspec.structs import replace
+
+from prequent.core.arrays import Ints
+from prequent.core.stack import Stack
+from prequent.engine.clock import EARLIEST
+from prequent.engine.events import Event
+from prequent.engine.inputs import Load, standing
+from prequent.engine.issued import Issued, News
+from prequent.engine.methods.method import Method
+from prequent.engine.panel import Panel
+from prequent.engine.releases import Releases
+from prequent.engine.results import Heading, Weights
+from prequent.engine.step import Round, State, answer, first_state, learn, next_weights
+from prequent.engine.support import KINDS
+from prequent.engine.timeline import Timeline
+
+# Gives what those earlier rounds issued, by round number.
+Recall: TypeAlias = Callable[[Sequence[int]], Mapping[int, Issued]]
+
+
+@dataclass(frozen=True)
+class Played:
+    """One round's results. A later replay can resume after it from `state`."""
+
+    number: int
+    state: State[Method]
+    heading: Heading
+    issued: Issued
+    weights: Weights
+
+
+class Replay:
+    """Iterate to play the rounds from `start` on. `state` then holds all that is known."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        load: Load,
+        recall: Recall = lambda _: {},
+        *,
+        start: int = 0,
+        state: State[Method] | None = None,
+    ) -> None:
+        self.timeline = timeline
+        self.state = first_state(timeline.settings) if state is None else state
+        self.load, self._recall, self.start = load, recall, start
+        self.events: list[Event] = []
+        self._issued: dict[int, Issued] = {}
+        self._news = {column.name: column.to_numpy() for column in timeline.news}
+        self._combined = timeline.tasks["combined"].to_numpy()
+        self._composite_row = timeline.tasks["composite_row"].to_numpy()
+        self._time = timeline.tasks["time"].fill_null(EARLIEST).to_numpy()
+
+    def __iter__(self) -> Iterator[Played]:
+        timeline = self.timeline
+        for steps in timeline.chunks(np.arange(self.start, len(timeline) + 1)):
+            panel = self._prepare(steps)
+            for number in steps.tolist():
+                heard = slice(*timeline.news_start[number : number + 2])
+                if heard.stop > heard.start:
+                    self._learn(self._heard(heard, panel), number)
+                if number < len(timeline):
+                    yield self._play(number, panel)
+
+    def next_weights(self) -> Weights:
+        standings = [standing(m, self.timeline.inputs.rules) for m in self.timeline.roster.models]
+        priors = np.array([prior * (role == "member") for role, prior in standings])
+        models = np.flatnonzero(priors)
+        return next_weights(self.state, models, priors[models], len(self.timeline))
+
+    def issued(self, tasks: Ints) -> Issued:
+        """What was issued for those of the tasks that had a composite. They must be in order."""
+        tasks = tasks[self._combined[tasks]]
+        rounds, first = np.unique(self.timeline.all_tasks.round[tasks], return_index=True)
+        self._remember(rounds)
+        rows = np.split(self._composite_row[tasks], first[1:])
+        return Issued.of([self._issued[r].take(own) for r, own in zip(rounds, rows, strict=False)])
+
+    def _remember(self, rounds: Ints) -> None:
+        if missing := [r for r in rounds.tolist() if r < self.start and r not in self._issued]:
+            self._issued.update(self._recall(missing))
+
+    def _prepare(self, steps: Ints) -> Callable[[Ints], Panel]:
+        """Loads at once all that those steps need: their rounds, and the tasks in their news."""
+        timeline = self.timeline
+        heard = self._news["task"][
+            timeline.news_start[steps[0]] : timeline.news_start[steps[-1] + 1]
+        ]
+        self._remember(np.unique(timeline.all_tasks.round[heard]))
+        entries = timeline.entries_of(np.union1d(heard, timeline.tasks_of(steps)))
+        forecasts: Stack = timeline.load(entries, self.load)
+
+        def panel(tasks: Ints) -> Panel:
+            rows = np.searchsorted(entries, timeline.entries_of(tasks))
+            return timeline.panel(tasks, forecasts.take(rows))
+
+        return panel
+
+    def _heard(self, rows: slice, panel: Callable[[Ints], Panel]) -> Releases:
+        tasks, previous, outcome, as_of = (
+            self._news[name][rows] for name in ("task", "previous", "value", "as_of")
+        )
+        firsts = (self._news[name][rows] for name in ("first_value", "first_as_of", "fresh"))
+        return Releases(News(panel(tasks), previous, outcome, as_of, self.issued(tasks)), *firsts)
+
+    def _learn(self, releases: Releases, number: int) -> None:
+        settings = self.timeline.settings
+        watch, events = self.state.watch.learn(releases, number, settings.false_alarm_rate)
+        self.state = replace(learn(self.state, releases.news, number, settings), watch=watch)
+        self.events += events
+
+    def _play(self, number: int, panel: Callable[[Ints], Panel]) -> Played:
+        timeline = self.timeline
+        tasks = np.arange(*timeline.task_start[number : number + 2])
+        levels, _ = timeline.levels[number]
+        round_ = Round(number, panel(tasks), levels, KINDS[timeline.kinds[number]])
+        issued, weights = answer(self.state, round_, timeline.settings)
+        self._issued[number] = issued
+        tasks = tasks[self._combined[tasks]]
+        answered = timeline.all_tasks.take(tasks)
+        origin = int(timeline.origins[number])
+        heading = Heading(origin, levels, answered.series, self._time[tasks], answered.horizon)
+        return Played(number, self.state, heading, issued, weights)

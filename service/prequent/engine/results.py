@@ -1,0 +1,77 @@
+"""What the replay leaves in the store."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from prequent.core.arrays import Floats, Ints
+from prequent.core.score_columns import SCORE_COLUMNS
+from prequent.core.stack import Stack
+from prequent.engine.settings import Target
+
+# Raise this with any change that alters results or their encoding: stores then rebuild them.
+ALGORITHM = 1
+
+COMPOSITE_NUMBER = -1
+
+AUDIT_PARTS = ("between_scenarios", "between_models", "within_models")
+
+# `loss` is the score on which a round's models can all be compared. `scale` is the series' mean
+# absolute change from one time to the next, up to the origin.
+SCORE_MEASURES = ("outcome", "loss", "scale", *SCORE_COLUMNS)
+SCORE_ROW = np.dtype(
+    [
+        ("origin", "<i8"),
+        ("time", "<i8"),
+        *(
+            (name, "<i4")
+            for name in ("round", "task", "series", "horizon", "model", "lag", "known")
+        ),
+        *((name, "<f8") for name in SCORE_MEASURES),
+    ]
+)
+
+
+class Roster(msgspec.Struct, frozen=True):
+    """The names behind the numbers in a target's results."""
+
+    models: tuple[str, ...]
+    scenarios: tuple[str, ...]
+    series: tuple[str, ...]
+    categories: tuple[str, ...]
+
+
+class Catalogue(msgspec.Struct, frozen=True):
+    """What is needed to read a target's results, as it was when they were made."""
+
+    target: Target
+    roster: Roster
+
+
+class Heading(msgspec.Struct, frozen=True):
+    """The tasks that a round's composites answer. EARLIEST stands for no time."""
+
+    origin: int
+    levels: Floats
+    series: Ints
+    time: Ints
+    horizon: Ints
+
+
+class Publication(msgspec.Struct, frozen=True):
+    """The newest round's composite and weights, as one run gave them. It is kept for good."""
+
+    catalogue: Catalogue
+    heading: Heading
+    composite: Stack
+    weights: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Members' shares, which sum to 1, and the figures that explain them."""
+
+    model: Ints
+    weight: Floats
+    reasons: dict[str, Floats]

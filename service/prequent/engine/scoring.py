@@ -1,0 +1,119 @@
+"""Scores every model's forecasts, and the composite's, against one choice of outcomes."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import xxhash
+from numpy.typing import NDArray
+
+from prequent.core.arrays import Floats, Ints
+from prequent.core.distribution import Distribution
+from prequent.core.quantiles import Quantiles
+from prequent.core.scores import score
+from prequent.core.stack import Stack, by_form
+from prequent.engine.clock import EARLIEST
+from prequent.engine.inputs import Load
+from prequent.engine.issued import Issued
+from prequent.engine.knowledge import ends, starts
+from prequent.engine.results import COMPOSITE_NUMBER, SCORE_ROW
+from prequent.engine.timeline import Timeline
+
+
+class Scoring:
+    """`outcomes` has a value per task, or NaN. With `log`, log(1 + y) is scored in place of y."""
+
+    def __init__(self, timeline: Timeline, outcomes: Floats, *, log: bool = False) -> None:
+        self._timeline, self._log = timeline, log
+        self._outcomes = np.log1p(np.where(outcomes < 0, np.nan, outcomes)) if log else outcomes
+
+    @cached_property
+    def _tasks(self) -> NDArray[np.void]:
+        """A score row for each task, with the columns that belong to the task filled in."""
+        columns = self._timeline.tasks.select(
+            *("origin", "round", "task", "lag", "known"),
+            pl.col("time").fill_null(EARLIEST),
+            pl.col("horizon").fill_null(0),
+            series="series_number",
+            outcome=self._outcomes,
+            scale=np.nan if self._log else _naive_errors(self._timeline),
+        )
+        rows = np.zeros(len(columns), SCORE_ROW)
+        for column in columns:
+            rows[column.name] = column.to_numpy()
+        return rows
+
+    def fingerprints(self) -> list[str]:
+        """For each round, a digest of all that its scores depend on."""
+        bounds = self._timeline.task_start
+        return [
+            xxhash.xxh3_128_hexdigest(own.encode() + self._tasks[start:stop].tobytes())
+            for own, start, stop in zip(
+                self._timeline.fingerprints, bounds, bounds[1:], strict=False
+            )
+        ]
+
+    def rows(
+        self, rounds: Ints, load: Load, issued: Callable[[Ints], Issued]
+    ) -> Iterator[NDArray[np.void]]:
+        """Score rows for those rounds, in pieces. A round's rows are together in one piece."""
+        timeline = self._timeline
+        alike: dict[tuple[bytes, bool], list[int]] = {}
+        for number in rounds.tolist():
+            levels, exact = timeline.levels[number]
+            alike.setdefault((levels.tobytes(), exact), []).append(number)
+        for numbers in alike.values():
+            for chunk in timeline.chunks(np.array(numbers), 3_000_000):
+                tasks = timeline.tasks_of(chunk)
+                tasks = tasks[~np.isnan(self._outcomes[tasks])]
+                if len(tasks):
+                    yield self._score(tasks, load, issued(tasks), *timeline.levels[numbers[0]])
+
+    def _score(
+        self, tasks: Ints, load: Load, issued: Issued, levels: Floats, exact: bool
+    ) -> NDArray[np.void]:
+        timeline = self._timeline
+        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks), load))
+        forecasts = Stack.of([panel.voices.forecasts, issued.composite])
+        task = np.concatenate([panel.voices.task, panel.combined])
+        model = np.concatenate([panel.voices.model, np.full(len(panel.combined), COMPOSITE_NUMBER)])
+        outcomes = self._outcomes[tasks[task]]
+        scores = score(
+            _logged(forecasts, levels) if self._log else forecasts, outcomes=outcomes, levels=levels
+        )
+        scores["loss"] = np.where(exact & ~np.isnan(scores["wis"]), scores["wis"], scores["crps"])
+        order = np.argsort(task, kind="stable")
+        rows: NDArray[np.void] = self._tasks[tasks[task[order]]]
+        rows["model"] = model[order]
+        for name, values in scores.items():
+            rows[name] = values[order]
+        return rows
+
+
+def _logged(forecasts: Stack, levels: Floats) -> Distribution:
+    """Quantiles carry over to the log scale exactly, so every form is scored through them."""
+    parts = []
+    for _, form in by_form(forecasts):
+        own = form.levels if type(form) is Quantiles else levels
+        parts.append(Quantiles.at(own, np.log1p(np.maximum(form.quantile(own), 0))))
+    return Stack(parts, forecasts.part)
+
+
+def _naive_errors(timeline: Timeline) -> pl.Series:
+    """For each task, the mean absolute change of its series between times up to its origin."""
+    value = pl.col("value")
+    change = pl.when(~starts("series")).then(value.diff().abs())
+    history = (
+        timeline.released.filter(ends("outcome"), value.is_not_nan(), pl.col("time").is_not_null())
+        .with_columns(change=change)
+        .drop_nulls("change")
+        .select(
+            "series",
+            origin="time",
+            scale=(pl.col("change").cum_sum() / pl.col("change").cum_count()).over("series"),
+        )
+    )
+    tasks = timeline.tasks.select("series", "origin")
+    found = tasks.join_asof(history, on="origin", by="series", check_sortedness=False)
+    return found["scale"].fill_null(np.nan)

@@ -1,0 +1,97 @@
+"""The one prequential step: learn from the news, then answer the round."""
+
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from prequent.core.arrays import Floats, Ints
+from prequent.core.pools import fine_levels
+from prequent.core.stack import Stack
+from prequent.engine.audit import audit
+from prequent.engine.issued import Issued, News
+from prequent.engine.methods import method_named
+from prequent.engine.methods.method import Method, Occasion
+from prequent.engine.panel import Panel
+from prequent.engine.results import Weights
+from prequent.engine.settings import Kind, Settings
+from prequent.engine.spreads import Spreads, dressed
+from prequent.engine.support import Support, support
+from prequent.engine.watch import Watch
+
+M = TypeVar("M", bound=Method)
+
+
+class State(msgspec.Struct, Generic[M], frozen=True):
+    """All that the past has taught. Its size does not grow with the number of rounds."""
+
+    method: M
+    spreads: Spreads = msgspec.field(default_factory=Spreads)
+    watch: Watch = msgspec.field(default_factory=Watch)
+
+
+@dataclass(frozen=True)
+class Round:
+    """`kind` is what the outcomes known at its origin suggest."""
+
+    number: int
+    panel: Panel
+    levels: Floats
+    kind: Kind
+
+
+def first_state(settings: Settings) -> State[Method]:
+    return State(method_named(settings.method)())
+
+
+def state_type(settings: Settings) -> type[State[Method]]:
+    """The type to read a checkpoint as."""
+    return State[method_named(settings.method)]  # type: ignore[misc, return-value]
+
+
+def learn(state: State[M], news: News, number: int, settings: Settings) -> State[M]:
+    """The state just before round `number`."""
+    if not len(news.panel.combined):
+        return state
+    lesson = news.for_members
+    as_issued = replace(lesson, panel=dressed(lesson.panel, news.issued.per_voice["spread"]))
+    return msgspec.structs.replace(
+        state,
+        method=state.method.learn(as_issued, number, settings),
+        spreads=state.spreads.learn(lesson, number),
+    )
+
+
+def answer(state: State[M], round_: Round, settings: Settings) -> tuple[Issued, Weights]:
+    members = round_.panel.members
+    if not len(members):
+        return Issued.of([]), Weights(np.empty(0, np.int64), np.empty(0), {})
+    spread = state.spreads.of(members.voices)
+    voices = dressed(members.voices, spread)
+    bounds = support(settings, round_.kind, voices.forecasts) if voices.numeric else Support()
+    occasion = Occasion(round_.number, settings, bounds, fine_levels(round_.levels))
+    combined = state.method.combine(voices, occasion)
+    parts = audit(
+        voices if len(voices) == len(members) else members,
+        combined.weight[members.voice] * members.scenario_share,
+    )
+    issued = Issued(
+        Stack.of([combined.composite]),
+        np.bincount(voices.task),
+        combined.per_task | parts,
+        combined.per_voice
+        | {"model": voices.model.astype(float), "weight": combined.weight, "spread": spread},
+    )
+    models = np.unique(voices.model)
+    shares = np.bincount(voices.model, combined.weight)[models] / len(voices.tasks)
+    return issued, Weights(models, shares, state.method.reasons(models, round_.number))
+
+
+def next_weights(state: State[M], models: Ints, priors: Floats, number: int) -> Weights:
+    """What round `number` would give those members if they all took part."""
+    if not len(models):
+        return Weights(models, priors, {})
+    logs = np.log(priors) + state.method.log_merit(models, number)
+    shares = np.exp(logs - logs.max())
+    return Weights(models, shares / shares.sum(), state.method.reasons(models, number))

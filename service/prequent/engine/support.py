@@ -1,0 +1,56 @@
+"""The values that a target can take: as declared, or else as its known outcomes suggest."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+import polars as pl
+
+from prequent.core.arrays import Floats, Ints
+from prequent.core.distribution import Distribution
+from prequent.engine.settings import Kind, Settings
+
+KINDS: tuple[Kind, ...] = ("real", "nonnegative", "count", "proportion")
+
+_LEAST_OUTCOMES = 10
+# Revisions leave the odd negative count, which does not stop a target being a count.
+_STRAY_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Support:
+    lower: float = -inf
+    upper: float = inf
+    whole: bool = False
+
+
+def suggested_kinds(released: pl.DataFrame, origins: Ints) -> Ints:
+    """For each origin, the position in KINDS that the outcomes known by then suggest."""
+    value = pl.col("value")
+    seen = released.filter("changed", value.is_not_nan()).sort("as_of")
+    tests = seen.select(
+        negative=value < 0, fractional=value != value.round(), zero=value == 0, large=value > 1
+    )
+    count = np.searchsorted(seen["as_of"].to_numpy(), origins, side="right")
+    running = np.cumsum(np.vstack([np.zeros(4), tests.to_numpy()]), axis=0)
+    negative, fractional, zero, large = running[count].T
+    stray = _STRAY_SHARE * count
+    unbounded = (count < _LEAST_OUTCOMES) | (negative > stray)
+    choices = [unbounded, fractional == 0, large + negative == 0, zero > stray]
+    return np.select(choices, [0, 2, 3, 1], 0)
+
+
+def support(settings: Settings, suggested: Kind, members: Distribution) -> Support:
+    """A suggested bound gives way to a member whose median is past it: prices can go negative."""
+    kind = settings.kind or suggested
+    lower = -inf if kind == "real" else 0.0
+    upper = 1.0 if kind == "proportion" else inf
+    if settings.kind is None and kind != "real":
+        medians: Floats = members.quantile(np.array([0.5]))
+        lower = lower if (medians >= lower).all() else -inf
+        upper = upper if (medians <= upper).all() else inf
+    return Support(
+        lower if settings.lower is None else settings.lower,
+        upper if settings.upper is None else settings.upper,
+        kind == "count",
+    )

@@ -1,0 +1,75 @@
+"""`Monitor`: every operation, as a method."""
+
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
+
+from prequent.monitor import (
+    configuration,
+    forecasts,
+    intake,
+    listings,
+    mending,
+    recalibration,
+    scores,
+)
+from prequent.monitor.workspace import Workspace
+from prequent.reporting.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+P = ParamSpec("P")
+
+
+def _as_pandas(
+    table: Callable[Concatenate[Workspace, P], Table],
+) -> Callable[Concatenate[Workspace, P], "pd.DataFrame"]:
+    @wraps(table, assigned=("__name__", "__doc__"))
+    def method(self: Workspace, /, *args: P.args, **kwargs: P.kwargs) -> "pd.DataFrame":
+        result = table(self, *args, **kwargs)
+        if result.staleness:
+            warnings.warn(result.staleness, stacklevel=2)
+        frame = result.frame.to_pandas()
+        frame.attrs["notes"] = result.notes
+        return frame
+
+    return method
+
+
+class Monitor(Workspace):
+    """A store of forecasts and outcomes, and all that can be done with it.
+
+    Tables come back as pandas frames. One that is out of date also gives a warning.
+    """
+
+    ingest_forecasts = intake.ingest_forecasts
+    ingest_outcomes = intake.ingest_outcomes
+    ingest_hub = intake.ingest_hub
+
+    set_target = configuration.set_target
+    set_models = configuration.set_models
+
+    undo = mending.undo
+    exclude = mending.exclude
+    retract_forecasts = mending.retract_forecasts
+    retract_outcomes = mending.retract_outcomes
+    rename_model = mending.rename_model
+
+    recalibrate = recalibration.recalibrate
+
+    forecast = _as_pandas(forecasts.forecast)
+    weights = _as_pandas(forecasts.weights)
+    audit = _as_pandas(forecasts.audit)
+    calibration = _as_pandas(scores.calibration)
+    pit = _as_pandas(scores.pit)
+    coverage = _as_pandas(scores.coverage)
+    scores = _as_pandas(scores.scores)
+
+    targets = _as_pandas(listings.targets)
+    models = _as_pandas(listings.models)
+    late = _as_pandas(listings.late)
+    outcomes = _as_pandas(listings.outcomes)
+    batches = _as_pandas(listings.batches)
+    runs = _as_pandas(listings.runs)

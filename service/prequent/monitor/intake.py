@@ -1,0 +1,105 @@
+"""Reads inputs, and stores those that are sound."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Unpack
+
+from prequent.engine.records import Delivery
+from prequent.errors import InputError
+from prequent.ingest import delivery as reading
+from prequent.ingest.options import ReadOptions
+from prequent.monitor.reception import receive
+from prequent.monitor.workspace import Workspace
+from prequent.reporting.receipt import Receipt
+from prequent.store import batches, targets
+from prequent.store.database import Database
+
+
+class IngestOptions(ReadOptions, total=False):
+    dry_run: bool
+    """Check everything and say what would happen, but store nothing."""
+
+    restate: bool
+    """Let replacements count as if they had been on time. This is recorded."""
+
+    reason: str | None
+
+    settings: Mapping[str, object]
+    """Settings for the targets that arrive, as `set_target` takes them."""
+
+
+class Refused(InputError):
+    """Some inputs were refused. `receipt` says what became of the others."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        super().__init__(receipt.problems)
+        self.receipt = receipt
+
+
+def ingest_forecasts(self: Workspace, source: Any, **options: Unpack[IngestOptions]) -> Receipt:
+    """Stores forecasts from a file, a folder, a frame, or a list of those.
+
+    Each is stored whole or not at all. If any is refused, the rest are stored and InputError is
+    raised.
+    """
+    return _ingest(self, "forecasts", partial(reading.read_forecasts, _several(source)), options)
+
+
+def ingest_outcomes(self: Workspace, source: Any, **options: Unpack[IngestOptions]) -> Receipt:
+    """Stores outcomes and their revisions, in the way that `ingest_forecasts` stores forecasts."""
+    return _ingest(self, "outcomes", partial(reading.read_outcomes, _several(source)), options)
+
+
+def ingest_hub(
+    self: Workspace, folder: str | os.PathLike[str], **options: Unpack[IngestOptions]
+) -> Receipt:
+    """Stores a forecast hub's submissions and outcome versions. Unchanged files are skipped."""
+    return _ingest(self, "hub", partial(reading.read_hub, folder), options)
+
+
+def _several(source: Any) -> Sequence[Any]:
+    return source if isinstance(source, list | tuple) else [source]
+
+
+def _ingest(
+    workspace: Workspace,
+    kind: str,
+    read: Callable[[ReadOptions, reading.Context], Delivery],
+    options: IngestOptions,
+) -> Receipt:
+    if strange := options.keys() - IngestOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(strange)!r}")
+    dry_run, restate = options.pop("dry_run", False), options.pop("restate", False)
+    reason, settings = options.pop("reason", None), options.pop("settings", {})
+    delivery = read(options, _context(workspace, restate=restate))
+    receipt = Receipt.of(delivery)
+    database = workspace.database
+    if delivery.targets or (delivery.benchmarks and database.exists()):
+        if dry_run and not database.exists():
+            database = Database(":memory:")
+        with database.write() as connection:
+            batch = batches.Batch(kind, "", restated=restate, reason=reason)
+            receipt = receive(connection, delivery, batch, settings, workspace.now())
+            if dry_run:
+                connection.rollback()
+    elif settings and not receipt.problems:
+        receipt.notes.append("No setting was changed: use `prequent targets set` for that.")
+    receipt.dry_run = dry_run
+    if receipt.problems:
+        raise Refused(receipt)
+    return receipt
+
+
+def _context(workspace: Workspace, *, restate: bool) -> reading.Context:
+    progress = partial(workspace.progress, "Reading")
+    if not workspace.database.exists():
+        return reading.Context({}, {}, lambda name, digest: False, progress)
+    with workspace.database.read() as connection:
+        stored = targets.listing(connection).values()
+        return reading.Context(
+            {each.name: each.target for each in stored if each.target},
+            {each.name: each.timezone for each in stored if each.timezone},
+            batches.stored_test(connection, restate=restate),
+            progress,
+        )

@@ -1,0 +1,150 @@
+"""What the store holds: targets, models, outcomes, batches and runs."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Unpack
+
+import msgspec
+import polars as pl
+
+from prequent.engine import deadlines, knowledge
+from prequent.engine.inputs import standing
+from prequent.engine.records import RETRACTED
+from prequent.monitor.queries import View, period, query
+from prequent.monitor.workspace import Workspace
+from prequent.reporting.selection import Moment, Selection
+from prequent.reporting.table import Table, stacked
+from prequent.store import batches as ledger
+from prequent.store import inputs
+from prequent.store import runs as history
+from prequent.store import targets as stored_targets
+
+
+def targets(self: Workspace) -> Table:
+    """Each target, with its clock, its settings and whether its results are up to date."""
+    with self.database.read() as connection:
+        rows: list[dict[str, object]] = []
+        for name, stored in stored_targets.listing(connection).items():
+            if stored.target is None:
+                rows += [{"target": name, "state": "no data"}] if stored.chosen else []
+                continue
+            held, clock = inputs.read(connection, stored.id, stored.target), stored.target.clock
+            settings = msgspec.structs.asdict(stored.target.settings)
+            rows.append(
+                {
+                    "target": name,
+                    "state": "up to date" if stored.current else "out of date",
+                    "rounds": held.forecasts["origin"].n_unique(),
+                    "models": held.forecasts["model"].n_unique(),
+                    "outcomes": held.outcomes.n_unique(knowledge.OUTCOME_KEY),
+                    "keys": ", ".join(stored.target.keys),
+                    "clock": clock.kind,
+                    "timezone": clock.timezone,
+                    **settings,
+                    "step": str(held.step),
+                    "release": str(settings["release"] or "latest"),
+                    "categories": ", ".join(settings["categories"]) or None,
+                }
+            )
+    frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], ("target", "state"))
+    shown = ("target", "state", "rounds", "models", "outcomes", "step", "method")
+    return Table(frame, brief=lambda all_: all_.select(n for n in shown if n in all_.columns))
+
+
+def models(self: Workspace, **selection: Unpack[Selection]) -> Table:
+    """Each model's role and prior in each target, with what it has sent and how much was late."""
+    with query(self, selection) as found:
+        frames = []
+        for view in found.views:
+            held = view.inputs()
+            sent = _versions(view, deadlines.judged(held), held.horizons).group_by(
+                "target", "model"
+            )
+            table = sent.agg(
+                forecasts=pl.sum("stands"),
+                late=pl.sum("late"),
+                rounds=pl.col("origin").n_unique(),
+                first_origin=pl.min("origin"),
+                last_origin=pl.max("origin"),
+            ).sort("model")
+            standings = [standing(model, held.rules) for model in table["model"]]
+            roles = pl.DataFrame(standings, {"role": pl.String, "prior": pl.Float64}, orient="row")
+            frames.append(table[:, :2].hstack(roles).hstack(table[:, 2:]))
+    table = stacked(frames, ("target", "model", "role", "prior"))
+    return Table(table, brief=lambda frame: frame.drop("first_origin", "rounds", strict=False))
+
+
+def late(self: Workspace, **selection: Unpack[Selection]) -> Table:
+    """The forecasts that were issued after their deadline. They are kept, and enter nothing."""
+    with query(self, selection) as found:
+        frames = []
+        for view in found.views:
+            held = view.inputs()
+            rows = _versions(view, deadlines.judged(held).filter("late"), held.horizons)
+            clock = view.scope.target.clock
+            issued_at = clock.show(rows["issued"]).alias("issued_at")
+            columns = [*view.scope.task_columns, "model"]
+            frames.append(rows.select(*columns, issued_at).sort(columns))
+    return Table(stacked(frames, ("target", "origin", "time", "model", "issued_at")))
+
+
+def _versions(
+    view: View, versions: pl.DataFrame, horizons: Callable[[pl.DataFrame], pl.Series]
+) -> pl.DataFrame:
+    versions = versions.filter(pl.col("form") != RETRACTED)
+    rows = versions.with_columns(horizons(versions), pl.col("model").cast(pl.String))
+    return view.scope.of_models(view.scope.named_versions(rows))
+
+
+def outcomes(
+    self: Workspace,
+    *,
+    as_of: Moment | None = None,
+    versions: bool = False,
+    **selection: Unpack[Selection],
+) -> Table:
+    """The outcomes as they stand, or stood at `as_of`. `versions` lists every change.
+
+    Here `start` and `end` limit the time.
+    """
+    with query(self, selection) as found:
+        frames = []
+        for view in found.views:
+            scope, clock = view.scope, view.scope.target.clock
+            rows = knowledge.releases(view.inputs()).filter("changed")
+            if as_of is not None:
+                rows = rows.filter(pl.col("as_of") <= period(as_of, clock)[1])
+            if not versions:
+                rows = rows.filter(knowledge.ends("outcome"), pl.col("value").is_not_nan())
+            rows = rows.with_columns(origin=pl.col("time").fill_null(scope.first), own="origin")
+            rows = replace(scope, horizons=()).named_versions(rows)
+            only_some = [name for name in ("own", "horizon") if rows[name].count()]
+            value = "category" if scope.target.categorical else "value"
+            shown = rows.select(
+                "target", *scope.target.keys, "time", *only_some, value
+            ).with_columns(
+                clock.show(rows["as_of"]),
+                *([clock.show(rows["own"])] if "own" in only_some else []),
+            )
+            frames.append(shown.rename({"own": "origin"}, strict=False).fill_nan(None))
+    return Table(stacked(frames, ("target", "time", "value", "as_of")))
+
+
+def batches(self: Workspace) -> Table:
+    """Every batch that was stored, and whether it was undone."""
+    with self.database.read() as connection:
+        frame = pl.DataFrame(ledger.listing(connection), infer_schema_length=None)
+    brief = ("id", "source", "ingested_at", "forecasts", "outcomes", "undone_at")
+    return Table(stacked([frame], brief), brief=lambda all_: all_.select(brief))
+
+
+def runs(self: Workspace) -> Table:
+    """Every run, with the newest batch that it saw and the settings that it used."""
+    with self.database.read() as connection:
+        rows = [
+            {**row, "settings": json.dumps(row["settings"])} for row in history.listing(connection)
+        ]
+    brief = ("run", "target", "finished_at", "rounds", "replayed", "newest_origin")
+    frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], brief)
+    return Table(frame, brief=lambda all_: all_.select(brief))

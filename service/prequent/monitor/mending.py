@@ -1,0 +1,173 @@
+"""Ways to mend a mistake. Each adds a record, and none erases one."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from prequent.engine import deadlines, knowledge
+from prequent.engine.deadlines import FORECAST_KEY
+from prequent.engine.records import RETRACTED
+from prequent.engine.settings import COMPOSITE
+from prequent.errors import PrequentError, UsageError
+from prequent.monitor.queries import View, period, select
+from prequent.monitor.workspace import Workspace, stamp, unknown
+from prequent.reporting.selection import Moment, Names, Selection, listed
+from prequent.store import batches, blocks, models, targets
+from prequent.store.batches import Batch
+
+
+def undo(self: Workspace, batch: int | Sequence[int], *, reason: str | None = None) -> list[str]:
+    """Voids batches, as if they had never come, and gives their sources."""
+    sources = []
+    with self.database.write(create=False) as connection:
+        for each in sorted(set(listed(batch)), reverse=True):
+            sources.append(batches.void(connection, each, reason, self.now()))
+            blocks.hand_over(connection, each)
+            targets.touch(connection, batches.targets_of(connection, each) or None)
+    return sources[::-1]
+
+
+def exclude(
+    self: Workspace,
+    model: str,
+    origin: Moment | Sequence[Moment],
+    *,
+    reason: str,
+    target: Names = None,
+) -> int:
+    """Leaves a model out of the composite in those rounds. It is still scored.
+
+    Returns the batch, which `undo` takes back.
+    """
+    with self.database.write(create=False) as connection:
+        found = select(connection, {"target": target, "model": model})
+        batch = _record(self, found.views, Batch("exclusion", model, reason=reason))
+        unmet = set(listed(origin))
+        for view in found.views:
+            sent = view.inputs().forecasts.filter(pl.col("model").cast(pl.String) == model)
+            origins, chosen = sent["origin"].unique(), set[int]()
+            for moment in listed(origin) if len(sent) else []:
+                if within := set(
+                    origins.filter(origins.is_between(*period(moment, view.scope.target.clock)))
+                ):
+                    chosen |= within
+                    unmet.discard(moment)
+            if chosen:
+                models.exclude(connection, batch, view.stored.id, model, sorted(chosen))
+        if unmet or not listed(origin):
+            missing = ", ".join(sorted(map(str, unmet)))
+            raise PrequentError(
+                f"{model!r} has no round with the origin {missing}. Check the date."
+            )
+    return batch
+
+
+def retract_forecasts(
+    self: Workspace, origin: Moment, *, reason: str, **selection: Unpack[Selection]
+) -> tuple[int, int]:
+    """Withdraws a model's forecasts for one round, or "all". Returns the batch and the count."""
+    if not selection.get("model"):
+        raise UsageError("Name the model whose forecasts are to be withdrawn.")
+    with self.database.write(create=False) as connection:
+        chosen = []
+        for view in select(connection, selection).views:
+            held = view.inputs()
+            rows = deadlines.counted(held)
+            rows = _selected(view.at(origin, []), rows.with_columns(held.horizons(rows)))
+            chosen.append((view, view.scope.of_models(rows).select(FORECAST_KEY)))
+        count = _count(chosen, "forecast")
+        source = ", ".join(listed(selection.get("model")))
+        record = Batch("retraction", source, reason=reason, forecasts=count)
+        batch = _record(self, [view for view, rows in chosen if len(rows)], record)
+        for view, rows in chosen:
+            rows = rows.with_columns(batch=batch, part=0, place=0, issued_at=pl.lit(None, pl.Int64))
+            blocks.add_forecasts(
+                connection, view.stored.id, rows, [(RETRACTED, (), np.empty((1, 0)))]
+            )
+    return batch, count
+
+
+def retract_outcomes(
+    self: Workspace,
+    time: Moment | None = None,
+    *,
+    reason: str,
+    as_of: Moment | None = None,
+    **selection: Unpack[Selection],
+) -> tuple[int, int]:
+    """Withdraws the selected outcomes for one time, or those with no time, from now or `as_of` on.
+
+    A later version brings one back. Returns the batch and the count.
+    """
+    with self.database.write(create=False) as connection:
+        chosen = []
+        for view in select(connection, selection).views:
+            held, clock = view.inputs(), view.scope.target.clock
+            rows = knowledge.releases(held).filter(knowledge.ends("outcome"))
+            when = pl.col("time")
+            rows = rows.filter(
+                when.is_null() if time is None else when.is_between(*period(time, clock))
+            )
+            moment = None if as_of is None else period(as_of, clock)[1]
+            rows = _selected(view, rows).with_columns(
+                value=np.nan, category=pl.lit(None, pl.String), as_of=pl.lit(moment, pl.Int64)
+            )
+            chosen.append((view, rows))
+        count = _count(chosen, "outcome")
+        record = Batch("retraction", "outcomes", reason=reason, outcomes=count)
+        batch = _record(self, [view for view, rows in chosen if len(rows)], record)
+        for view, rows in chosen:
+            blocks.add_outcomes(connection, view.stored.id, rows.with_columns(batch=batch))
+    return batch, count
+
+
+def _selected(view: View, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows in scope, as they are stored, but with names as text."""
+    probe = rows.select("series", "time", "horizon", pl.col("origin").fill_null(view.scope.first))
+    kept = view.scope.named_versions(probe.with_row_index())["index"]
+    return rows[kept].with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def _count(chosen: Sequence[tuple[View, pl.DataFrame]], what: str) -> int:
+    count = sum(len(rows) for _, rows in chosen)
+    if not count:
+        raise PrequentError(f"No stored {what} fits that selection, so nothing was withdrawn.")
+    return count
+
+
+def _record(workspace: Workspace, views: Sequence[View], batch: Batch) -> int:
+    if not views:
+        raise PrequentError("The store has no forecasts yet.")
+    connection, now = views[0].connection, workspace.now()
+    (batch_id,) = batches.add(connection, [batch], now)
+    for view in views:
+        target_id, target = view.stored.id, view.scope.target
+        moment = stamp(connection, target_id, target, now)
+        batches.describe(connection, [batch_id], target_id, target, moment)
+        targets.touch(connection, [target_id])
+    return batch_id
+
+
+def rename_model(self: Workspace, old: str, new: str) -> None:
+    """Renames a model, with its record, role and alarms. Files may go on using either name.
+
+    If `new` exists, the two records are joined, provided that they never answer the same task.
+    """
+    if new.strip() != new or new in ("", COMPOSITE, old):
+        raise UsageError(f"{new!r} cannot be the new name. Choose another.")
+    with self.database.write(create=False) as connection:
+        names = set(models.current_names(connection).values())
+        if old not in names:
+            raise unknown("model", old, names)
+        for view in select(connection, {}).views if new in names else []:
+            both = view.inputs().forecasts.filter(pl.col("model").cast(pl.String).is_in([old, new]))
+            task = [name for name in FORECAST_KEY if name != "model"]
+            if both.n_unique(FORECAST_KEY) > both.n_unique(task):
+                raise PrequentError(
+                    f"{old!r} and {new!r} both answer some tasks of {view.stored.name!r}, so they "
+                    "cannot be one model. Undo the batches that overlap, or choose another name."
+                )
+        models.rename(connection, old, new, self.now())
+        targets.touch(connection)

@@ -1,0 +1,149 @@
+"""Brings stored results up to date with the inputs."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+
+from prequent.engine.lapses import lapses
+from prequent.engine.replay import Played, Replay
+from prequent.engine.results import Catalogue, Publication
+from prequent.engine.scoring import Scoring
+from prequent.engine.settings import Target
+from prequent.engine.step import state_type
+from prequent.engine.timeline import Timeline
+from prequent.monitor.workspace import Progress, Workspace, with_data
+from prequent.reporting.selection import Names, listed
+from prequent.reporting.wording import counted
+from prequent.store import batches, blocks, inputs, runs, targets
+from prequent.store.results import Results, Update
+from prequent.store.targets import StoredTarget
+
+
+@dataclass
+class RunSummary:
+    """`run` is None where there was nothing to do."""
+
+    run: int | None = None
+    targets: dict[str, runs.TargetRun] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        if self.run is None:
+            return "Nothing is new: the results are up to date."
+        lines = [
+            f"  {name}: replayed {done.replayed} of {counted(done.rounds, 'round')}"
+            + (f", up to {done.newest_origin}" if done.rounds else "")
+            for name, done in self.targets.items()
+        ]
+        return "\n".join([f"Run {self.run} is done.", *lines])
+
+
+def recalibrate(self: Workspace, *, full: bool = False, target: Names = None) -> RunSummary:
+    """Replays each target from the earliest round that has changed, or with `full` from the first.
+
+    Both give the same results. Nothing is locked while they are computed.
+    """
+    summary, started = RunSummary(), self.now()
+    with self.database.read() as connection:
+        chosen = with_data(connection, listed(target))
+    waiting = [stored.name for stored, _ in chosen if full or not stored.current]
+    while waiting:
+        name = waiting.pop(0)
+        with self.database.read() as connection:
+            stored = targets.listing(connection, name)[name]
+            if stored.target is None or (stored.current and not full):
+                continue
+            update, done = _compute(connection, stored, stored.target, self.progress, full=full)
+        with self.database.write() as connection:
+            if targets.listing(connection, name)[name].run != stored.run:
+                # Another run has replaced the results that this update builds on.
+                waiting.append(name)
+                continue
+            summary.run = summary.run or runs.start(connection, started, full=full)
+            Results(connection, stored.id).save(update, summary.run, stored.revision)
+            runs.record(connection, summary.run, stored.id, done, self.now())
+        summary.targets[name] = done
+    return summary
+
+
+def resume(
+    connection: sa.Connection, stored: StoredTarget, timeline: Timeline, *, full: bool = False
+) -> Replay:
+    """A replay that starts from the last checkpoint which the current inputs leave standing."""
+    load, results = partial(blocks.load, connection), Results(connection, stored.id)
+    if full or not stored.readable:
+        return Replay(timeline, load)
+    # Each fingerprint covers the rounds before it, so the matches are an unbroken run.
+    unchanged = sum(map(str.__eq__, results.round_fingerprints(), timeline.fingerprints))
+    start, state = results.checkpoint(unchanged, state_type(timeline.settings))
+    return Replay(timeline, load, results.recall, start=start, state=state)
+
+
+def _compute(
+    connection: sa.Connection,
+    stored: StoredTarget,
+    target: Target,
+    progress: Progress,
+    *,
+    full: bool,
+) -> tuple[Update, runs.TargetRun]:
+    timeline = Timeline(inputs.read(connection, stored.id, target))
+    results = Results(connection, stored.id)
+    replay = resume(connection, stored, timeline, full=full)
+    update = Update(Catalogue(target, timeline.roster), replay.start, len(timeline))
+    newest: Played | None = None
+    for newest in replay:
+        update.add_round(newest, timeline.fingerprints[newest.number])
+        progress(stored.name, newest.number + 1, len(timeline))
+    update.add_weights(len(timeline), None, replay.next_weights())
+    update.add_events(replay.events, lapses(timeline))
+    _rescore(update, replay, [] if full else results.score_fingerprints())
+
+    settings = msgspec.structs.asdict(timeline.settings) | {"step": str(timeline.inputs.step)}
+    return update, runs.TargetRun(
+        newest_batch=batches.newest(connection),
+        settings=msgspec.to_builtins(settings | {"models": timeline.inputs.rules}),
+        rounds=len(timeline),
+        replayed=len(timeline) - replay.start,
+        newest_origin=target.clock.text(timeline.origins[-1]) if len(timeline) else None,
+        publication=(
+            _publication(update.catalogue, newest)
+            if newest
+            else _unchanged_publication(connection, stored, update)
+        ),
+    )
+
+
+def _rescore(update: Update, replay: Replay, stored: list[str]) -> None:
+    timeline = replay.timeline
+    scoring = Scoring(timeline, timeline.outcomes())
+    prints = scoring.fingerprints()
+    changed = [n for n, new in enumerate(prints) if n >= len(stored) or stored[n] != new]
+    packed = dict.fromkeys(changed, b"")
+    for rows in scoring.rows(np.array(changed, np.int64), replay.load, replay.issued):
+        numbers, first = np.unique(rows["round"], return_index=True)
+        for number, own in zip(numbers.tolist(), np.split(rows, first[1:]), strict=True):
+            packed[number] = own.tobytes()
+    for number, data in packed.items():
+        update.add_scores(number, int(timeline.origins[number]), prints[number], data)
+
+
+def _publication(catalogue: Catalogue, played: Played) -> Publication:
+    models = [catalogue.roster.models[number] for number in played.weights.model]
+    weights = dict(zip(models, played.weights.weight.tolist(), strict=True))
+    return Publication(catalogue, played.heading, played.issued.composite, weights)
+
+
+def _unchanged_publication(
+    connection: sa.Connection, stored: StoredTarget, update: Update
+) -> Publication | None:
+    """The newest round needed no replay, so it is published as it is stored."""
+    if not update.count:
+        return None
+    results = Results(connection, stored.id)
+    origin = results.origins()[update.count - 1]
+    ((heading, issued),) = results.rounds(origin, origin)
+    weights = dict(results.weights((origin, origin)).select("model", "weight").iter_rows())
+    return Publication(update.catalogue, heading, issued.composite, weights)

@@ -1,0 +1,97 @@
+"""A result table, and its forms as text and files."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from prequent.errors import PrequentError
+
+Format: TypeAlias = Literal["csv", "json"]
+
+_STAMP = "%Y-%m-%dT%H:%M:%S%.f%:z"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`brief` cuts the frame down to what suits a terminal. `stale` names out-of-date targets."""
+
+    frame: pl.DataFrame
+    notes: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
+    brief: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
+
+    @property
+    def staleness(self) -> str | None:
+        if not self.stale:
+            return None
+        more = f" and {len(self.stale) - 5} more" if len(self.stale) > 5 else ""
+        names = ", ".join(map(repr, self.stale[:5]))
+        return f"The results for {names}{more} are out of date. Run `prequent recalibrate`."
+
+    def text(self, format: Format) -> str:
+        return _csv(self.frame) if format == "csv" else _json(self.frame)
+
+    def write(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
+        """Without a format, the ending decides: .parquet, .json, or else CSV."""
+        path = Path(path)
+        try:
+            if path.suffix.lower() == ".parquet":
+                self.frame.write_parquet(path)
+            else:
+                chosen = format or ("json" if path.suffix.lower() == ".json" else "csv")
+                path.write_text(self.text(chosen), encoding="utf-8", newline="")
+        except OSError as error:
+            raise PrequentError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def stacked(frames: Iterable[pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:
+    """Several targets' rows as one frame that has at least `columns`.
+
+    A column that only some have keeps its place. Moments on unlike clocks become text.
+    """
+    filled = [frame for frame in frames if len(frame)]
+    if not filled:
+        return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+    kinds: dict[str, set[pl.DataType]] = {}
+    order: list[str] = []
+    for frame in filled:
+        for place, (name, kind) in enumerate(frame.schema.items()):
+            if name not in kinds:
+                order.insert(order.index(frame.columns[place - 1]) + 1 if place else 0, name)
+            kinds.setdefault(name, set()).add(kind)
+    mixed = [
+        n for n, seen in kinds.items() if len(seen) > 1 and not all(k.is_numeric() for k in seen)
+    ]
+    as_text = pl.selectors.by_name(mixed, require_all=False).cast(pl.String)
+    joined = pl.concat((frame.with_columns(as_text) for frame in filled), how="diagonal_relaxed")
+    absent = [pl.lit(None, pl.Float64).alias(name) for name in columns if name not in order]
+    return joined.select(*order, *absent).with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def _csv(frame: pl.DataFrame) -> str:
+    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+    text = pl.selectors.string()
+    formula = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^[+-]?[\d.]+$")
+    guarded = frame.with_columns(
+        pl.when(~formula).then(text).otherwise(text.str.replace("^", "'")).name.keep()
+    )
+    return guarded.write_csv(datetime_format=_STAMP)
+
+
+def _json(frame: pl.DataFrame) -> str:
+    plain = frame.with_columns(pl.selectors.datetime().dt.strftime(_STAMP))
+    if not any(column.is_infinite().any() for column in plain if column.dtype.is_float()):
+        return plain.write_json() + "\n"
+    # JSON has no infinity, and null would hide it.
+    names = {math.inf: "Infinity", -math.inf: "-Infinity"}
+    records = [
+        {name: names.get(value, value) for name, value in row.items()}
+        for row in plain.fill_nan(None).iter_rows(named=True)
+    ]
+    return json.dumps(records, default=str, ensure_ascii=False) + "\n"

@@ -1,0 +1,86 @@
+"""The ledger: one batch for each file, frame, retraction or exclusion."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import msgspec
+import sqlalchemy as sa
+
+from prequent.engine.settings import Target
+from prequent.errors import PrequentError
+from prequent.store.schema import batch_targets, batches, undoings
+
+
+def live(batch_id: sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
+    return batch_id.not_in(sa.select(undoings.c.batch_id))
+
+
+@dataclass(frozen=True)
+class Batch:
+    kind: str
+    source: str
+    digest: str = ""
+    restated: bool = False
+    reason: str | None = None
+    forecasts: int = 0
+    outcomes: int = 0
+
+
+def add(connection: sa.Connection, new: Sequence[Batch], now: datetime) -> list[int]:
+    """Records the batches of one command, and gives their ids."""
+    delivery = newest_delivery(connection) + 1
+    rows = [asdict(batch) | {"delivery": delivery, "ingested_at": now} for batch in new]
+    connection.execute(batches.insert(), rows)
+    mine = sa.select(batches.c.id).where(batches.c.delivery == delivery).order_by(batches.c.id)
+    return list(connection.scalars(mine))
+
+
+def describe(
+    connection: sa.Connection, ids: Sequence[int], target_id: int, target: Target, stamp: int
+) -> None:
+    """A target's clock, keys and layout live with its batches, so an undo takes them back too."""
+    description = msgspec.json.encode(msgspec.structs.replace(target, chosen={})).decode()
+    shared = {"target_id": target_id, "stamp": stamp, "description": description}
+    connection.execute(batch_targets.insert(), [shared | {"batch_id": batch} for batch in ids])
+
+
+def newest(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(batches.c.id))) or 0
+
+
+def newest_delivery(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(batches.c.delivery))) or 0
+
+
+def stored_test(connection: sa.Connection, *, restate: bool) -> Callable[[str, str], bool]:
+    """Tells whether a source, by name and digest, is stored already."""
+    columns = (batches.c.source, batches.c.digest, batches.c.restated)
+    rows = connection.execute(sa.select(*columns).where(live(batches.c.id)).order_by("id")).all()
+    digests = {digest for _, digest, restated in rows if restated or not restate}
+    latest = {source: digest for source, digest, _ in rows}
+    # A file that was changed and then changed back is news, although we have seen those bytes.
+    return lambda name, digest: digest in digests and latest.get(name, digest) == digest
+
+
+def listing(connection: sa.Connection) -> Sequence[Mapping[str, object]]:
+    shown = [column for column in batches.c if column.name not in ("digest", "delivery")]
+    query = sa.select(*shown, undoings.c.undone_at, undoings.c.reason.label("undo_reason"))
+    rows = connection.execute(query.outerjoin(undoings).order_by(batches.c.id)).mappings()
+    return [dict(row) for row in rows]
+
+
+def void(connection: sa.Connection, batch: int, reason: str | None, now: datetime) -> str:
+    """Marks a batch as undone, and gives its source."""
+    query = sa.select(batches.c.source, undoings.c.batch_id).outerjoin(undoings)
+    found = connection.execute(query.where(batches.c.id == batch)).first()
+    if found is None or found.batch_id is not None:
+        state = "does not exist" if found is None else "is undone already"
+        raise PrequentError(f"Batch {batch} {state}. `prequent ingest list` shows the batches.")
+    connection.execute(undoings.insert().values(batch_id=batch, undone_at=now, reason=reason))
+    return str(found.source)
+
+
+def targets_of(connection: sa.Connection, batch: int) -> list[int]:
+    query = sa.select(batch_targets.c.target_id).where(batch_targets.c.batch_id == batch)
+    return list(connection.scalars(query))

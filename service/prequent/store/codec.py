@@ -1,0 +1,60 @@
+"""Arrays, forecasts and the engine's structures, to and from bytes."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from prequent.core.forms import FORMS
+from prequent.core.stack import Stack
+from prequent.engine.clock import EARLIEST
+
+T = TypeVar("T")
+
+
+def pack(frame: pl.DataFrame, layout: np.dtype[np.void]) -> NDArray[np.void]:
+    """A fixed-width record per row. EARLIEST stands for a null in a 64-bit integer."""
+    records = np.empty(len(frame), layout)
+    for name in layout.names or ():
+        column = frame[name]
+        records[name] = (column.fill_null(EARLIEST) if layout[name] == "<i8" else column).to_numpy()
+    return records
+
+
+def unpack(data: bytes, layout: np.dtype[np.void]) -> pl.DataFrame:
+    records = np.frombuffer(data, layout)
+    frame = pl.DataFrame({name: records[name].copy() for name in layout.names or ()})
+    moments = pl.col(pl.Int64)
+    return frame.with_columns(pl.when(moments != EARLIEST).then(moments))
+
+
+def encode(value: object) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=_plain)
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(data, type=kind, dec_hook=_restore)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Stack):
+        return [value.part, [[form.name, form.labels, form.numbers] for form in value.parts]]
+    if isinstance(value, np.ndarray):
+        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return [little.dtype.str, little.shape, little.tobytes()]
+    raise NotImplementedError(type(value))
+
+
+def _restore(kind: type, value: Any) -> object:
+    if kind is Stack:
+        part, forms = value
+        parts = [FORMS[name](_array(numbers), tuple(labels)) for name, labels, numbers in forms]
+        return Stack(parts, _array(part))
+    return value if kind is object else _array(value)
+
+
+def _array(value: Any) -> NDArray[Any]:
+    dtype, shape, data = value
+    return np.frombuffer(data, dtype).reshape(shape)

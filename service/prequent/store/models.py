@@ -1,0 +1,78 @@
+"""Models: their names, roles, priors and exclusions."""
+
+import glob
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from prequent.engine.inputs import ModelRule, standing
+from prequent.store.batches import live
+from prequent.store.schema import exclusions, model_rules, models, targets
+
+
+def current_names(connection: sa.Connection) -> dict[str, str]:
+    """Each name that files have used, with what that model is called now."""
+    return dict(connection.execute(sa.select(models.c.submitted_as, models.c.name)).all())
+
+
+def names_by_id(connection: sa.Connection) -> dict[int, str]:
+    return dict(connection.execute(sa.select(models.c.id, models.c.name)).all())
+
+
+def ids(connection: sa.Connection, wanted: Iterable[str]) -> dict[str, int]:
+    """An id for each name, as submitted. Unknown models are added."""
+    if new := sorted(set(wanted) - current_names(connection).keys()):
+        connection.execute(models.insert(), [{"submitted_as": name, "name": name} for name in new])
+    return dict(connection.execute(sa.select(models.c.submitted_as, models.c.id)).all())
+
+
+def rules(connection: sa.Connection, target_id: int | None) -> list[ModelRule]:
+    """In order of force: those that a layout gave, then the user's, oldest first."""
+    rule = model_rules.c
+    query = (
+        sa.select(rule.pattern, rule.role, rule.prior)
+        .where(rule.target_id.is_(None) | (rule.target_id == target_id))
+        .where(rule.batch_id.is_(None) | live(rule.batch_id))
+        .order_by(rule.batch_id.is_(None), rule.id)
+    )
+    return [ModelRule(*row) for row in connection.execute(query)]
+
+
+def add_rule(
+    connection: sa.Connection,
+    rule: ModelRule,
+    now: datetime,
+    *,
+    target_id: int | None = None,
+    batch_id: int | None = None,
+) -> None:
+    values = {"pattern": rule.pattern, "role": rule.role, "prior": rule.prior, "set_at": now}
+    connection.execute(
+        model_rules.insert().values(target_id=target_id, batch_id=batch_id, **values)
+    )
+
+
+def rename(connection: sa.Connection, old: str, new: str, now: datetime) -> None:
+    """Files may go on using either name. The role and prior follow the model, in every target."""
+    for target_id in [None, *connection.scalars(sa.select(targets.c.id))]:
+        in_force = rules(connection, target_id)
+        if (kept := standing(old, in_force)) != standing(new, in_force):
+            add_rule(connection, ModelRule(glob.escape(new), *kept), now, target_id=target_id)
+    ids(connection, [new])
+    renamed = (models.c.name == old) | (models.c.submitted_as == new)
+    connection.execute(models.update().where(renamed).values(name=new))
+
+
+def excluded(connection: sa.Connection, target_id: int) -> list[tuple[str, int]]:
+    query = sa.select(models.c.name, exclusions.c.origin).join(models)
+    mine = query.where(exclusions.c.target_id == target_id, live(exclusions.c.batch_id))
+    return [(name, origin) for name, origin in connection.execute(mine)]
+
+
+def exclude(
+    connection: sa.Connection, batch_id: int, target_id: int, model: str, origins: Sequence[int]
+) -> None:
+    model_id = ids(connection, [model])[model]
+    shared = {"batch_id": batch_id, "target_id": target_id, "model_id": model_id}
+    connection.execute(exclusions.insert(), [shared | {"origin": origin} for origin in origins])

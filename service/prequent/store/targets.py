@@ -1,0 +1,77 @@
+"""Targets and their settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import sqlalchemy as sa
+
+from prequent.engine.results import ALGORITHM
+from prequent.engine.settings import Target
+from prequent.store.batches import live
+from prequent.store.schema import batch_targets, results, targets
+
+
+@dataclass(frozen=True)
+class StoredTarget:
+    """`target` is None while there are settings but no data.
+
+    `revision` counts the changes that could alter results. `run` is the last run to write any.
+    """
+
+    id: int
+    name: str
+    timezone: str | None
+    chosen: dict[str, object]
+    target: Target | None
+    revision: int
+    run: int | None
+    readable: bool
+    current: bool
+
+
+def listing(connection: sa.Connection, name: str | None = None) -> dict[str, StoredTarget]:
+    described = (
+        sa.select(batch_targets.c.description)
+        .where(batch_targets.c.target_id == targets.c.id, live(batch_targets.c.batch_id))
+        .order_by(batch_targets.c.batch_id.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
+    computed = (results.c.run_id, results.c.revision.label("computed"), results.c.algorithm)
+    query = sa.select(targets, described.label("description"), *computed).outerjoin(results)
+    found = {}
+    for row in connection.execute(query if name is None else query.where(targets.c.name == name)):
+        target = None
+        if row.description is not None:
+            target = msgspec.json.decode(row.description, type=Target)
+            target = msgspec.structs.replace(target, chosen=row.settings)
+        readable = row.algorithm == ALGORITHM
+        found[row.name] = StoredTarget(
+            *(row.id, row.name, row.timezone, row.settings, target, row.revision, row.run_id),
+            readable=readable,
+            current=readable and row.computed == row.revision,
+        )
+    return dict(sorted(found.items()))
+
+
+def ensure(connection: sa.Connection, name: str) -> StoredTarget:
+    if name not in (found := listing(connection, name)):
+        connection.execute(targets.insert().values(name=name, settings={}, revision=0))
+        found = listing(connection, name)
+    return found[name]
+
+
+def choose(connection: sa.Connection, target_id: int, settings: Mapping[str, object]) -> None:
+    connection.execute(targets.update().where(targets.c.id == target_id).values(settings=settings))
+    touch(connection, [target_id])
+
+
+def set_timezone(connection: sa.Connection, target_id: int, timezone: str) -> None:
+    connection.execute(targets.update().where(targets.c.id == target_id).values(timezone=timezone))
+
+
+def touch(connection: sa.Connection, target_ids: Sequence[int] | None = None) -> None:
+    """Marks the results of those targets, or of all, as out of date."""
+    change = targets.update().values(revision=targets.c.revision + 1)
+    connection.execute(change if target_ids is None else change.where(targets.c.id.in_(target_ids)))
