@@ -7,6 +7,8 @@ from prequent.engine.clock import ClockKind
 
 DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
+CONSTANTS = ("model", "target", "scenario", "series", "origin", "time", "issued_at", "as_of")
+
 
 class ReadOptions(TypedDict, total=False):
     """Every option may be left out. One that is None, False or empty counts as left out."""
@@ -17,13 +19,15 @@ class ReadOptions(TypedDict, total=False):
     model: str | None
     target: str | None
     scenario: str | None
+    series: str | None
     origin: str | None
+    time: str | None
     issued_at: str | None
     as_of: str | None
     """Constants. Each stands in for the column of its name."""
 
     rename: Mapping[str, str]
-    """Our name for a column, to the input's: {"time": "ds"}."""
+    """Our name for a column, to the input's: {"time": "ds"}. "" ignores that column."""
 
     keys: Sequence[str]
     """The columns that tell series apart."""
@@ -36,6 +40,9 @@ class ReadOptions(TypedDict, total=False):
 
     lead: str | None
     """The origin, as a rule on `time`: "48h" before it, or "day-ahead"."""
+
+    step: str | None
+    """The length of one horizon, such as "1w"."""
 
     models: Sequence[str]
     """The columns of a wide table that are models, as names or glob patterns."""

@@ -1,0 +1,113 @@
+"""Kinds of file, told by their first bytes rather than their names."""
+
+import codecs
+import io
+import zlib
+
+import polars as pl
+
+from prequent.ingest import limits
+from prequent.ingest.delimited import HEAD_LINES, header_row
+from prequent.ingest.findings import Refusal, choices
+from prequent.ingest.options import ReadOptions
+from prequent.ingest.table import LINE
+
+
+def unpack(data: bytes, options: ReadOptions) -> bytes | pl.DataFrame:
+    """UTF-8 text that is still to be parsed, or a frame, which has LINE if it has lines."""
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = _gunzip(data)
+        if data.startswith(b"PAR1"):
+            return _parquet(data)
+        if data.startswith(b"ARROW1"):
+            return pl.read_ipc(data)
+        if data.startswith(b"\xff\xff\xff\xff"):
+            return pl.read_ipc_stream(data)
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _workbook(data, options.get("sheet"))
+        if encoding := options.get("encoding"):
+            data = data.decode(encoding).encode()
+        data = data.removeprefix(codecs.BOM_UTF8)
+        return _json(data) if data[:64].lstrip().startswith((b"{", b"[")) else data
+    except (pl.exceptions.PolarsError, OSError, EOFError, UnicodeError, zlib.error) as error:
+        raise _damaged(error) from None
+
+
+def _damaged(error: Exception) -> Refusal:
+    reason = str(error).partition("\n")[0].rstrip(".")[:200]
+    return Refusal(f"the file cannot be read: {reason}", "Check that it is whole, or save it again")
+
+
+def _check_unpacked(size: int, packed: bytes) -> None:
+    if size > (limit := limits.unpacked_bytes(len(packed))):
+        rule = f"the file unpacks to more than {limit >> 20:,} MiB, the limit for one of its size"
+        raise Refusal(rule, "Unpack it yourself, or split it")
+
+
+def _gunzip(data: bytes) -> bytes:
+    import gzip
+
+    whole = io.BytesIO()
+    with gzip.open(io.BytesIO(data)) as stream:
+        while piece := stream.read(2**24):
+            whole.write(piece)
+            _check_unpacked(whole.tell(), data)
+    return whole.getvalue()
+
+
+def _parquet(data: bytes) -> pl.DataFrame:
+    scan = pl.scan_parquet(data)
+    if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > limits.CELLS:
+        raise Refusal(f"the file is over the limit of {limits.CELLS:,} cells", "Split it")
+    return scan.collect()
+
+
+def _json(data: bytes) -> pl.DataFrame:
+    if data.lstrip().startswith(b"["):
+        return pl.read_json(data, infer_schema_length=None)
+    lines = [number for number, line in enumerate(data.split(b"\n"), 1) if line.strip()]
+    frame = pl.read_ndjson(data, infer_schema_length=None)
+    return frame.with_columns(pl.Series(LINE, lines, pl.UInt32))
+
+
+def _workbook(data: bytes, name: str | None) -> pl.DataFrame:
+    import zipfile
+
+    import fastexcel
+
+    try:
+        if data.startswith(b"PK"):
+            _check_unpacked(
+                sum(f.file_size for f in zipfile.ZipFile(io.BytesIO(data)).filelist), data
+            )
+        book = fastexcel.read_excel(data)
+        if name and name not in book.sheet_names:
+            raise Refusal(f"there is no sheet {name!r}", choices(name, book.sheet_names))
+        heads = {
+            sheet: book.load_sheet(
+                sheet, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string"
+            ).to_polars()
+            for sheet in ([name] if name else book.sheet_names)
+        }
+        rows = {sheet: header_row(head.fill_null("").rows()) for sheet, head in heads.items()}
+        sheet, above = _only_table(rows)
+        body = book.load_sheet(
+            sheet, header_row=None, skip_rows=above + 1, schema_sample_rows=None
+        ).to_polars()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise _damaged(error) from None
+    names = [cell or f"column_{n}" for n, cell in enumerate(heads[sheet].row(above), 1)]
+    if len(set(names)) < len(names):
+        raise Refusal("two columns have one name", "Rename or remove one", above + 1)
+    body.columns = names[: body.width]
+    return body.with_row_index(LINE, offset=above + 2)
+
+
+def _only_table(headers: dict[str, int | None]) -> tuple[str, int]:
+    tables = {sheet: row for sheet, row in headers.items() if row is not None}
+    if not tables:
+        raise Refusal("the workbook is empty", "Give it a header and at least one row")
+    if len(tables) > 1:
+        raise Refusal(f"several sheets hold tables: {', '.join(tables)}", "Choose one with --sheet")
+    return tables.popitem()

@@ -1,0 +1,119 @@
+"""Finds the files and frames that a command names, and fingerprints each."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+import xxhash
+
+from prequent.ingest import frames, limits
+from prequent.ingest.findings import Refusal
+from prequent.ingest.hub import Hub, hub_above
+
+SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".gz", ".jsonl", ".ndjson", ".json"),
+    *(".parquet", ".pq", ".arrow", ".feather", ".ipc", ".xlsx", ".xlsm", ".xls", ".ods"),
+)
+STANDARD_INPUT = "<standard input>"
+
+_SUBMISSION = re.compile(r"(\d{4}-\d\d-\d\d) *-(.+?)(?: *\.[A-Za-z][A-Za-z0-9]*)+ *")
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, standard input or a Python object, with what its place says about it.
+
+    `model` and `origin` are for the hub layouts, which keep them in the path. `partitions` are
+    columns that a folder's name holds, as in `as_of=2024-01-06/`.
+    """
+
+    name: str
+    value: object = None
+    hub: Hub | None = None
+    model: str | None = None
+    origin: str | None = None
+    partitions: Mapping[str, str] = field(default_factory=dict)
+
+    def load(self) -> bytes | pl.DataFrame:
+        if self.value is not None:
+            return frames.to_frame(self.value)
+        try:
+            if self.name == STANDARD_INPUT:
+                return sys.stdin.buffer.read()
+            with Path(self.name).open("rb", buffering=0) as file:
+                if os.fstat(file.fileno()).st_size > limits.FILE_BYTES:
+                    limit = f"{limits.FILE_BYTES >> 30} GiB"
+                    raise Refusal(f"the file is over the limit of {limit}", "Split it")
+                return file.readall()
+        except IsADirectoryError:
+            remedy = f"Name a folder with files that end in {', '.join(SUFFIXES)}"
+            raise Refusal("the folder holds no tables", remedy) from None
+        except FileNotFoundError:
+            raise Refusal("the file does not exist", "Check the path") from None
+        except OSError as error:
+            raise Refusal(f"it cannot be read: {error.strerror}", "Check the path") from None
+
+    def digest(self, content: bytes | pl.DataFrame, options: str) -> str:
+        hub = self.hub and self.hub.digest
+        hasher = xxhash.xxh3_128(
+            repr((options, hub, self.model, self.origin, dict(self.partitions))).encode()
+        )
+        if isinstance(content, bytes):
+            hasher.update(content)
+        elif content.width:
+            hasher.update(repr(content.schema).encode())
+            hasher.update(content.hash_rows(seed=0).to_numpy().tobytes())
+        return hasher.hexdigest()
+
+
+def find_inputs(named: Iterable[object], hub: Hub | None = None) -> list[Input]:
+    """Folders are searched at any depth. A file that is named twice is read once."""
+    found: dict[str, Input] = {}
+    hubs: dict[str, Hub | None] = {}
+    objects = []
+    for item in named:
+        if isinstance(item, str) and item == "-":
+            found[STANDARD_INPUT] = Input(STANDARD_INPUT)
+        elif isinstance(item, str | os.PathLike):
+            found |= {file.name: file for file in _files(Path(item).resolve(), hub, hubs)}
+        else:
+            objects.append(item)
+    values = frames.bundle(objects)
+    names = [f"<table {n + 1}>" if len(values) > 1 else "<table>" for n in range(len(values))]
+    return [*found.values(), *map(Input, names, values)]
+
+
+def _files(path: Path, hub: Hub | None, hubs: dict[str, Hub | None]) -> Iterator[Input]:
+    listed = [(folder, names) for folder, names in _walk(path) if names]
+    for folder, names in listed or [(path.parent, [path.name])]:
+        if str(folder) not in hubs:
+            hubs[str(folder)] = hub or hub_above(folder)
+        own = hubs[str(folder)]
+        parts = folder.relative_to(path).parts if listed else ()
+        partitions = dict(map(_partition, filter(lambda part: "=" in part, parts)))
+        model_folder = folder.name if own and own.is_model_folder(folder) else None
+        for name in names:
+            dated = _SUBMISSION.fullmatch(name)
+            model = model_folder or (dated[2].strip() if dated else None)
+            origin = own.origin_of(name) if own else None
+            yield Input(f"{folder}{os.sep}{name}", None, own, model, origin, partitions)
+
+
+def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    # Leading dots, underscores and "~$" mark the files that editors and Spark keep for themselves.
+    private = (".", "_", "~$")
+    for folder, children, names in os.walk(top):
+        children[:] = sorted(child for child in children if not child.startswith(private))
+        tables = (name for name in names if name.strip().lower().endswith(SUFFIXES))
+        yield Path(folder), sorted(name for name in tables if not name.startswith(private))
+
+
+def _partition(folder: str) -> tuple[str, str]:
+    from urllib.parse import unquote
+
+    name, _, value = folder.partition("=")
+    return name, "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

@@ -1,0 +1,194 @@
+"""Our own tables, in which the columns give the form."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from prequent.engine.records import RETRACTED
+from prequent.ingest.columns import BLANKS, as_text, on_distinct, text
+from prequent.ingest.findings import Refusal, choices, listing
+from prequent.ingest.numbers import read_truths
+from prequent.ingest.rows import CDF, Rows, Shape
+from prequent.ingest.table import Table
+
+OUTCOMES = ("outcome", "observed", "observation", "actual")
+TIMES = ("target_end_date", "target_date", "date", "ds", "timestamp")
+SERIES = ("unique_id", "item_id")
+
+_SHAPES = (
+    Shape("quantiles", ("value",), label="quantile"),
+    Shape("samples", ("value",), label="sample"),
+    Shape("histogram", ("lower", "upper", "probability")),
+    Shape("categories", ("probability",), label="category"),
+    Shape(CDF, ("probability",), label="threshold"),
+    Shape("point", ("point",)),
+)
+_WIDE = {"quantiles": r"q_?(\d*\.\d+(?:e-\d+)?|\d+)", "samples": r"s(\d+)"}
+_MIXTURE = ("means", "sds", "weights")
+_FORM_HELP = (
+    "Give mean and sd; family and its parameters; quantile and value; q0.05, q0.5 and so on; "
+    "sample and value; lower, upper and probability; category and probability; probability; or "
+    "point. Rename a column as in --map point=COLUMN, or name a column per model with --models"
+)
+
+
+def standard(table: Table) -> Table:
+    """With the usual other names of the time and series columns understood."""
+    return table.alias("time", *TIMES).alias("series", *SERIES)
+
+
+def series_key(table: Table) -> tuple[str, ...]:
+    return ("series",) if "series" in table else ()
+
+
+def outcomes(table: Table) -> Iterator[Rows]:
+    table = standard(table).alias("value", *OUTCOMES, "y", "category")
+    if "category" in table and not table["value"].count():
+        table = table.put("value", table["category"], like="category")
+    table.require("value")
+    yield Rows(table, outcome="value", keys=series_key(table))
+
+
+def forecasts(table: Table) -> Iterator[Rows]:
+    table = standard(table).alias("outcome", *OUTCOMES)
+    outcome = "outcome" if "outcome" in table else None
+    retracted = read_truths(table, "retracted")
+    if retracted.any():
+        yield Rows(table.keep(retracted), [Shape(RETRACTED, ())], keys=series_key(table))
+        table = table.keep(~retracted)
+    if not len(table):
+        return
+    if "family" in table:
+        table = table.put("family", on_distinct(table["family"], _lowercase))
+    shapes = _shapes(table)
+    if any(shape.form == "mixnorm" for shape in shapes):
+        table = _components(table)
+    yield Rows(table, shapes, outcome, series_key(table))
+
+
+def has_form(table: Table) -> bool:
+    return "family" in table or bool(_stated_shapes(table))
+
+
+def wide_shape(table: Table, form: str, pattern: str, model: str | None = None) -> list[Shape]:
+    """The columns whose names match, if any. The pattern's group is the level or draw."""
+    found = {name: match[1] for name in table.written if (match := re.fullmatch(pattern, name))}
+    shape = Shape(form, tuple(found), labels=tuple(found.values()), model=model, optional=True)
+    return [shape] if found else []
+
+
+def _lowercase(names: pl.Series) -> pl.Series:
+    lower = as_text(names).str.to_lowercase()
+    return lower.set(lower.is_in(BLANKS), None)
+
+
+def _stated_shapes(table: Table) -> list[Shape]:
+    shapes = [shape for shape in _SHAPES if table.has(*_needs(shape))]
+    if table.has("mean", "sd"):
+        shapes.append(Shape("normal", ("mean", "sd")))
+    if "probability" in table and not any("probability" in shape.columns for shape in shapes):
+        shapes.append(Shape("event", ("probability",)))
+    shapes += wide_shape(table, "quantiles", _WIDE["quantiles"])
+    # A lone s1 or s2 is as likely to be a note or a variance.
+    return shapes + [
+        s for s in wide_shape(table, "samples", _WIDE["samples"]) if len(s.columns) > 1
+    ]
+
+
+def _needs(shape: Shape) -> list[str]:
+    return [name for name in (shape.label, *shape.columns) if name]
+
+
+def _shapes(table: Table) -> list[Shape]:
+    """Where the columns allow several forms, a row has those whose cells it fills."""
+    shapes = _stated_shapes(table)
+    if "family" in table:
+        unnamed = pl.col("family").is_null()
+        needed = table["family"].has_nulls()
+        shapes = [
+            replace(shape, when=unnamed & _filled(table, shape))
+            if shape.form == "normal"
+            else replace(shape, when=_filled(table, shape))
+            for shape in shapes
+            if needed or shape.form != "normal"
+        ]
+        shapes += _families(table)
+        covered = ~unnamed
+    elif len(shapes) > 1 or (shapes and shapes[0].labels):
+        shapes = [replace(shape, when=_filled(table, shape)) for shape in shapes]
+        covered = pl.lit(False)
+    elif shapes:
+        return shapes
+    else:
+        raise _formless(table)
+    whens = [shape.when for shape in shapes if shape.when is not None]
+    empty = ~table.frame.select(pl.any_horizontal(covered, *whens).fill_null(False)).to_series()
+    table.flag(empty.to_numpy(), None, "the row holds no forecast", "Fill it in, or remove it")
+    return shapes
+
+
+def _filled(table: Table, shape: Shape) -> pl.Expr:
+    """A column that forms share, such as `value`, does not say which of them a row has."""
+    own = [name for name in _needs(shape) if name not in ("value", "probability")]
+    return pl.any_horizontal(
+        pl.col(name).is_not_null() & ~pl.col(name).is_in(["", "NA"])
+        if table[name].dtype == pl.String
+        else pl.col(name).is_not_null()
+        for name in own or shape.columns
+    )
+
+
+def _families(table: Table) -> Iterator[Shape]:
+    from prequent.core.forms import FAMILIES
+
+    known = {name: form.parameters for name, form in FAMILIES.items() if name != "event"}
+    for name in table["family"].unique().drop_nulls().sort():
+        own = (table["family"] == name).fill_null(False).to_numpy()
+        if name not in known:
+            table.flag(own, "family", "there is no such family", choices(name, known))
+        elif lacking := [parameter for parameter in known[name] if parameter not in table]:
+            rule = f"the {name} family needs the columns {listing(known[name])}"
+            table.flag(own, "family", rule, f"Add {lacking[0]}, or give --map {lacking[0]}=COLUMN")
+        else:
+            label = "#component" if name == "mixnorm" else None
+            yield Shape(name, known[name], label, when=pl.col("family") == name)
+
+
+def _components(table: Table) -> Table:
+    """A row for each component of a mixture, from lists or from numbers with spaces between."""
+    lists = {
+        name: table[name].cast(pl.List(pl.Float64), strict=False)
+        if table[name].dtype.is_nested()
+        else text(table[name]).str.extract_all(r"[^\s;\[\]]*[^\s;,\[\]]")
+        for name in _MIXTURE
+    }
+    sizes = np.array([column.list.len().fill_null(0) for column in lists.values()])
+    mixture = (table["family"] == "mixnorm").fill_null(False).to_numpy()
+    uneven = mixture & ((sizes != sizes[0]).any(axis=0) | (sizes[0] == 0))
+    rule = "a mixture needs as many sds and weights as means, and at least one"
+    table.flag(uneven, "means", rule, "List them with spaces between")
+    counts = np.where(uneven, 0, np.where(mixture, sizes[0], 1))
+    rows = np.repeat(np.arange(len(table)), counts)
+    component = pl.Series(np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows])
+    table = table.take(rows).put("#component", component)
+    for name, column in lists.items():
+        table = table.put(name, column.gather(rows).list.get(component, null_on_oob=True))
+    return table
+
+
+def _formless(table: Table) -> Refusal:
+    if table.has("lower", "upper"):
+        return Refusal(
+            "lower and upper give an interval with no stated shape, which cannot be read yet",
+            "Give its ends as quantiles, as in --map q0.05=lower --map q0.95=upper",
+        )
+    for needs in [("mean", "sd"), *map(_needs, _SHAPES)]:
+        lacking = [name for name in needs if name not in table]
+        if len(lacking) == 1 and {*needs} - {*lacking, "value"}:
+            present = listing(name for name in needs if name in table)
+            rule = f"there is no {lacking[0]!r} column to go with {present}"
+            return Refusal(rule, f"Add it, or name it with --map {lacking[0]}=COLUMN")
+    return Refusal(f"the columns {listing(table.written.values())} give no forecast", _FORM_HELP)

@@ -1,0 +1,154 @@
+"""Reads inputs chunk by chunk, and keeps the records of the sources that have no problem."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from prequent.engine.records import Delivery, ForecastRecords, OutcomeRecords, Source
+from prequent.engine.settings import Target
+from prequent.ingest import layouts
+from prequent.ingest.chunks import CHUNK_BYTES, Chunk, Parsed
+from prequent.ingest.findings import Findings, Refusal
+from prequent.ingest.forecasts import forecast_records
+from prequent.ingest.identity import identify_forecasts
+from prequent.ingest.inputs import Input
+from prequent.ingest.layouts import Layout
+from prequent.ingest.options import ReadOptions
+from prequent.ingest.outcomes import outcome_records
+from prequent.ingest.selection import after_layout, before_layout
+from prequent.ingest.table import SOURCE, Reading, Table
+
+
+@dataclass(frozen=True)
+class Context:
+    """What reading needs to know of the store.
+
+    `targets` are those that have data, and `timezones` are set for some that have none yet.
+    `is_stored` is given a source's name and digest, and `progress` the sources done and in all.
+    """
+
+    targets: Mapping[str, Target] = field(default_factory=dict)
+    timezones: Mapping[str, str] = field(default_factory=dict)
+    is_stored: Callable[[str, str], bool] = lambda name, digest: False
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+
+class Session:
+    def __init__(self, inputs: Sequence[Input], options: ReadOptions, context: Context) -> None:
+        self.inputs, self.options, self.context = inputs, options, context
+        self.sources = [Source(place.name, "") for place in inputs]
+        self.targets = dict(context.targets)
+        self.findings = Findings()
+        self.records: list[ForecastRecords | OutcomeRecords] = []
+        self.done = 0
+
+    def read(self, sources: range, known: dict[str, Layout]) -> None:
+        """One chunk is parsed, outside the interpreter's lock, while the last becomes records."""
+        with ThreadPoolExecutor(1) as parser:
+            waiting = []
+            for chunk in self._chunks(sources, known):
+                waiting.append((chunk, parser.submit(chunk.parse)))
+                if len(waiting) > 1:
+                    self._take(waiting[0][0], waiting.pop(0)[1].result(), known)
+            for chunk, parsed in waiting:
+                self._take(chunk, parsed.result(), known)
+
+    def _chunks(self, sources: range, known: dict[str, Layout]) -> Iterator[Chunk]:
+        given = {name: value for name, value in self.options.items() if value}
+        how = json.dumps([known is layouts.OUTCOME_LAYOUTS, given], sort_keys=True, default=list)
+        chunk = Chunk(self.inputs, self.options)
+        # Like files go together, since each kind in a chunk is a table of its own.
+        for number in sorted(sources, key=lambda n: self.inputs[n].name.rpartition(".")[2]):
+            place, source = self.inputs[number], self.sources[number]
+            try:
+                content = place.load()
+            except Refusal as refusal:
+                chunk.refusals[number] = refusal
+                continue
+            source.digest = place.digest(content, how)
+            source.already_stored = self.context.is_stored(source.name, source.digest)
+            if source.already_stored:
+                self._advance(1)
+                continue
+            chunk.add(number, content)
+            if chunk.size >= CHUNK_BYTES:
+                yield chunk
+                chunk = Chunk(self.inputs, self.options)
+        yield chunk
+
+    def _advance(self, count: int) -> None:
+        self.done += count
+        self.context.progress(self.done, len(self.inputs))
+
+    def _take(self, chunk: Chunk, tables: list[Parsed], known: dict[str, Layout]) -> None:
+        for number, refusal in chunk.refusals.items():
+            self.sources[number].problems.append(refusal.problem(self.sources[number].name))
+        self._advance(len(chunk.refusals))
+        for parsed in tables:
+            count = len(parsed.sources)
+            # A refused source must leave no trace in the targets or notes, so the rest are reread.
+            while parsed.sources and (refused := self._attempt(parsed, known)):
+                frame = parsed.frame.filter(~pl.col(SOURCE).is_in(list(refused)))
+                rest = [source for source in parsed.sources if source not in refused]
+                parsed = replace(parsed, frame=frame, sources=rest)
+            self._advance(count)
+
+    def _attempt(self, parsed: Parsed, known: dict[str, Layout]) -> set[int]:
+        """The sources that have problems. If there is none, the records are kept."""
+        reading = Reading(self.options, self.inputs, self.context.timezones, dict(self.targets))
+        table = Table(parsed.frame, parsed.written, reading, parsed.separator)
+        empty = Refusal("there are no rows below the header", "Add some, or leave the file out")
+        for source in np.setdiff1d(parsed.sources, table[SOURCE].unique().to_numpy()).tolist():
+            reading.findings.add(source, empty.problem(self.inputs[source].name))
+        try:
+            records = list(_records(table, known))
+        except Refusal as refusal:
+            records = []
+            for source in parsed.sources:
+                reading.findings.add(source, refusal.problem(self.inputs[source].name))
+        for source, problems in reading.findings.problems.items():
+            self.sources[source].problems += problems
+        if not reading.findings.problems:
+            self.targets |= {part.target: reading.targets[part.target] for part in records}
+            self.findings.notes.update(reading.findings.notes)
+            self.records += records
+        return set(reading.findings.problems)
+
+    def delivery(self) -> Delivery:
+        """Hands over the records, with like ones joined."""
+        delivery = Delivery(self.sources, notes=self.findings.sentences())
+        forecasts: dict[tuple[str, str, tuple[str, ...], int], list[ForecastRecords]] = {}
+        outcomes: dict[str, list[pl.DataFrame]] = {}
+        for part in self.records:
+            delivery.targets[part.target] = self.targets[part.target]
+            if isinstance(part, OutcomeRecords):
+                outcomes.setdefault(part.target, []).append(part.rows)
+            else:
+                kind = (part.target, part.form, part.labels, part.numbers.shape[1])
+                forecasts.setdefault(kind, []).append(part)
+        self.records = []
+        for kind in sorted(forecasts):
+            parts = forecasts.pop(kind)
+            keys = pl.concat([part.keys for part in parts], rechunk=True)
+            numbers = np.ascontiguousarray(np.concatenate([part.numbers for part in parts]))
+            delivery.forecasts.append(replace(parts[0], keys=keys, numbers=numbers))
+        for name in sorted(outcomes):
+            delivery.outcomes.append(OutcomeRecords(name, pl.concat(outcomes[name], rechunk=True)))
+        return delivery
+
+
+def _records(table: Table, known: dict[str, Layout]) -> Iterator[ForecastRecords | OutcomeRecords]:
+    selected = before_layout(table)
+    for translated in layouts.translate(selected, known) if len(selected) else ():
+        rows = after_layout(translated, table)
+        if not len(rows.table):
+            continue
+        identities = identify_forecasts(rows) if rows.shapes else None
+        if identities:
+            yield from forecast_records(rows, identities)
+        if rows.outcome:
+            yield from outcome_records(rows, identities)

@@ -1,0 +1,151 @@
+"""The rows of one or more sources, with the means to say where something is wrong."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from prequent.core.arrays import Bools, Ints
+from prequent.engine.settings import Target
+from prequent.errors import Problem
+from prequent.ingest.columns import split
+from prequent.ingest.findings import Findings, Refusal, choices, listing
+from prequent.ingest.inputs import Input
+from prequent.ingest.options import ReadOptions
+
+SOURCE = "#source"
+LINE = "#line"
+EXAMPLES = 3
+
+
+def column_name(written: str) -> str:
+    """
+    >>> column_name(" Target End Date ")
+    'target_end_date'
+    """
+    return re.sub(r"\s+", "_", written.strip().lstrip("#^*").strip(' "').lower())
+
+
+@dataclass
+class Reading:
+    """One attempt to read a table. Its targets and notes are kept only if it finds no problem.
+
+    `undecided` are the new targets that are not yet known to be of numbers or of categories.
+    """
+
+    options: ReadOptions
+    inputs: Sequence[Input]
+    timezones: Mapping[str, str]
+    targets: dict[str, Target]
+    undecided: set[str] = field(default_factory=set)
+    findings: Findings = field(default_factory=Findings)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`written` gives each column's name as the input has it. `claimed` columns have a meaning."""
+
+    frame: pl.DataFrame
+    written: Mapping[str, str]
+    reading: Reading
+    separator: str = ","
+    claimed: frozenset[str] = frozenset()
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.written
+
+    def __getitem__(self, name: str) -> pl.Series:
+        return self.frame.get_column(name)
+
+    @property
+    def options(self) -> ReadOptions:
+        return self.reading.options
+
+    @property
+    def sources(self) -> Ints:
+        return self[SOURCE].to_numpy().astype(np.int64)
+
+    def has(self, *names: str) -> bool:
+        return all(name in self for name in names)
+
+    def find(self, name: str, option: str) -> str:
+        """The column that the user means by `name`."""
+        if column_name(name) not in self:
+            remedy = choices(name, self.written.values())
+            raise Refusal(f"{option} names the column {name!r}, which is not there", remedy)
+        return column_name(name)
+
+    def require(self, name: str, remedy: str = "") -> None:
+        if name not in self:
+            raise Refusal(
+                f"there is no {name!r} column among {listing(self.written.values())}",
+                f"Name the column with --map {name}=COLUMN{remedy and ', or '}{remedy}",
+            )
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, frame=self.frame[rows])
+
+    def keep(self, wanted: pl.Series | Bools) -> Self:
+        return self if wanted.all() else replace(self, frame=self.frame.filter(pl.Series(wanted)))
+
+    def put(self, name: str, values: pl.Series | pl.Expr, like: str | None = None) -> Self:
+        """With a new column, whose faults are reported under the column it is `like`."""
+        written = {**self.written, name: self.written.get(like or name, name)}
+        return replace(self, frame=self.frame.with_columns(values.alias(name)), written=written)
+
+    def drop(self, *names: str) -> Self:
+        written = {name: text for name, text in self.written.items() if name not in names}
+        return replace(self, frame=self.frame.drop(names, strict=False), written=written)
+
+    def alias(self, name: str, *others: str) -> Self:
+        """Where there is no column `name`, the first of `others` that is there stands for it."""
+        present = [other for other in others if other in self]
+        table = replace(self, claimed=self.claimed | {name, *present})
+        if name in self or not present:
+            return table
+        return table.put(name, self[present[0]], like=present[0])
+
+    def default(self, name: str, value: str) -> Self:
+        if name in self:
+            return self
+        self.note(f"The input names no {name}, so it is {value!r}. Choose another with --{name}.")
+        return self.put(name, pl.lit(value))
+
+    def note(self, sentence: str, count: int = 1) -> None:
+        self.reading.findings.note(sentence, count)
+
+    def flag(
+        self,
+        rows: Ints | Bools,
+        column: str | None,
+        rule: str | Callable[[int], str],
+        remedy: str,
+    ) -> None:
+        """Refuse the sources of those rows. A callable `rule` is given a position in `rows`."""
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        if not len(rows):
+            return
+        sources = self[SOURCE].gather(rows).to_numpy().astype(np.int64)
+        for own in split(sources):
+            source, shown = int(sources[own[0]]), own[:EXAMPLES].tolist()
+            for place in shown:
+                said = rule if isinstance(rule, str) else rule(place)
+                if place == shown[-1] and len(own) > EXAMPLES:
+                    said += f" (and {len(own) - EXAMPLES:,} more like it, {len(own):,} in all)"
+                row = int(rows[place])
+                value = self[column][row] if column is not None and column in self else None
+                problem = Problem(
+                    self.reading.inputs[source].name,
+                    said,
+                    remedy,
+                    line=self[LINE][row],
+                    column=self.written.get(column or ""),
+                    value=None if value is None else str(value),
+                )
+                self.reading.findings.add(source, problem)
