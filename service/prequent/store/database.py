@@ -1,8 +1,11 @@
-"""Connections, transactions and the schema's version."""
+"""Connections, transactions, locks and the schema's version."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,128 +13,234 @@ import sqlalchemy as sa
 
 from prequent.errors import StoreError
 from prequent.resources import shipped
-from prequent.store.schema import REVISION
+from prequent.store import schema
+from prequent.store.faults import explained
+from prequent.store.locks import ADVISORY_KEY, AdvisoryLocks, FileLocks, Locks
 
 _BUSY_SECONDS = 600
+_WRITING = "write"
+_MIGRATING = threading.Lock()  # Alembic keeps its context in module globals.
 
 
 class Database:
-    """A store at a path or a SQLAlchemy URL. The first write creates it."""
+    """A store at a path or a SQLAlchemy URL. The first write creates it.
+
+    `path` is the file, for a store that is one. `name` is fit to show: it has no password.
+    """
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        text = os.fspath(location)
-        try:
-            url = sa.make_url(text) if "://" in text else sa.URL.create("sqlite", database=text)
-            self._engine = sa.create_engine(url)
-        except (sa.exc.ArgumentError, ImportError, ValueError) as error:
-            raise StoreError(f"That database URL cannot be used: {error}.") from error
-        self._sqlite = url.get_backend_name() == "sqlite"
-        on_disk = self._sqlite and url.database not in (None, "", ":memory:")
-        self._path = Path(str(url.database)).absolute() if on_disk else None
-        self.name = str(url.database) if on_disk else url.render_as_string(hide_password=True)
-        self._checked = False
-        if self._sqlite:
-            sa.event.listen(self._engine, "connect", _prepare_sqlite)
-            sa.event.listen(self._engine, "begin", _begin_sqlite)
+        self._engine = _engine(os.fspath(location))
+        url = self._engine.url
+        self.sqlite = url.get_backend_name() == "sqlite"
+        on_disk = self.sqlite and url.database not in (None, "", ":memory:")
+        self.path = Path(str(url.database)).resolve() if on_disk else None
+        self.name = str(url.database) if on_disk else url.set(query={}).render_as_string()
+        self._locks: Locks = (
+            FileLocks(self.path and Path(f"{self.path}.locks"))
+            if self.sqlite
+            else AdvisoryLocks(self._engine)
+        )
+        self._checked = self._logged = False
 
     def close(self) -> None:
         self._engine.dispose()
 
+    def revision(self) -> str | None:
+        """The store's format, whatever it is, or None where there is no store."""
+        if self.path and not self.path.exists():
+            return None
+        with self.transaction(write=False) as connection:
+            return revision_of(connection)
+
     def exists(self) -> bool:
-        if self._checked:
-            return True
-        if self._path and not self._path.exists():
-            return False
-        with self._transaction(write=False) as connection:
-            revision = self._revision(connection)
-        self._checked = revision is not None
+        if not self._checked and (revision := self.revision()) is not None:
+            self._accept(revision)
+            self._checked = True
         return self._checked
 
-    @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
-        """One snapshot: no write that commits meanwhile is seen."""
-        self._require()
-        with self._transaction(write=False) as connection:
-            yield connection
-
-    @contextmanager
-    def write(self, *, create: bool = True) -> Iterator[sa.Connection]:
-        """All or nothing, and one writer at a time."""
-        if create and not self.exists():
-            self._create()
-        self._require()
-        with self._transaction(write=True) as connection:
-            yield connection
-
-    def _require(self) -> None:
+    def require(self) -> None:
         if not self.exists():
             raise StoreError(
                 f"There is no store at {self.name}. Name one with --db or PREQUENT_DB, or start "
                 "one with `prequent ingest`. `prequent demo` makes one to try."
             )
 
+    def create(self) -> None:
+        if not self.exists():
+            with self.transaction(write=True) as connection:
+                if revision_of(connection) is None:
+                    migrate(connection, schema.REVISION)
+
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[sa.Connection]:
-        try:
-            with self._turn() if write else nullcontext(), self._engine.connect() as connection:
-                if self._sqlite:
-                    connection.execution_options(write=write)
-                else:
-                    level = "SERIALIZABLE" if write else "REPEATABLE READ"
-                    connection.execution_options(isolation_level=level)
-                with connection.begin():
-                    yield connection
-        except (sa.exc.DatabaseError, OSError) as error:
-            cause = getattr(error, "orig", error)
-            raise StoreError(
-                f"The store at {self.name} cannot be used: {cause}. Check that it is a prequent "
-                "store, that you may write there, and that the disk has room."
-            ) from error
+    def read(self) -> Iterator[sa.Connection]:
+        """One snapshot: no write that commits meanwhile is seen."""
+        self.require()
+        with self.transaction(write=False) as connection:
+            yield connection
 
-    def _turn(self) -> AbstractContextManager[object]:
-        """Writers also queue on a file: before SQLite 3.51.3, a write that races another
+    @contextmanager
+    def write(self, *, create: bool = True) -> Iterator[sa.Connection]:
+        """All or nothing, and one writer at a time."""
+        if create:
+            self.create()
+        self.require()
+        with self.transaction(write=True) as connection:
+            # A service may outlive an upgrade that a newer release makes.
+            self._accept(_stated_revision(connection))
+            counter = schema.generation
+            if not connection.execute(
+                counter.update().values(number=counter.c.number + 1)
+            ).rowcount:
+                connection.execute(counter.insert().values(id=1, number=1))
+            yield connection
+
+    def generation(self) -> int:
+        """A number that changes whenever anything in the store does."""
+        with self.read() as connection:
+            return connection.scalar(sa.select(schema.generation.c.number)) or 0
+
+    @contextmanager
+    def lock(self, name: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Keeps out all others who ask for that name, but not readers or writers.
+
+        `waiting` is called over and over while another has it, and may raise to give up.
+        """
+        while True:
+            with ExitStack() as held:
+                with self._explaining(OSError):
+                    taken = self._locks.take(name, 0.25, held)
+                if taken:
+                    yield
+                    return
+            waiting()
+
+    @contextmanager
+    def transaction(self, *, write: bool, foreign_keys: bool = True) -> Iterator[sa.Connection]:
+        """What `read` and `write` give, on a store of any format or none."""
+        with self._explaining(), self._turn(write), self._engine.connect() as connection:
+            if self.sqlite:
+                connection.execution_options(begin="BEGIN IMMEDIATE" if write else "BEGIN")
+                self._set_up(connection, write, foreign_keys)
+            else:
+                # A writer's snapshot must not be taken until it has the lock.
+                level = "READ COMMITTED" if write else "REPEATABLE READ"
+                connection.execution_options(isolation_level=level)
+            with connection.begin():
+                if write and not self.sqlite:
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_BUSY_SECONDS}s'")
+                    turn = sa.text(f"SELECT pg_advisory_xact_lock({ADVISORY_KEY})")
+                    connection.execute(turn, {"name": _WRITING})
+                yield connection
+
+    @contextmanager
+    def maintenance(self, *, write: bool) -> Iterator[sa.Connection]:
+        """A connection with no transaction, for the statements that cannot run in one."""
+        with self._explaining(), self._turn(write), self._engine.connect() as connection:
+            if not self.sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+
+    @contextmanager
+    def _turn(self, write: bool) -> Iterator[None]:
+        """SQLite's writers also queue on a file: before 3.51.3, a write that races another
         connection's checkpoint can corrupt the log."""
-        if self._path is None:
-            return nullcontext()
-        from filelock import FileLock
+        if not (write and self.sqlite):
+            yield
+            return
+        deadline = time.monotonic() + _BUSY_SECONDS
 
-        return FileLock(f"{self._path}.lock", timeout=_BUSY_SECONDS)
+        def waiting() -> None:
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"Another command has been writing to {self.name} for {_BUSY_SECONDS} seconds. "
+                    "Try again when it has finished."
+                )
 
-    def _revision(self, connection: sa.Connection) -> str | None:
-        if not sa.inspect(connection).has_table("prequent_version"):
-            return None
-        revision: str = connection.exec_driver_sql("SELECT * FROM prequent_version").scalar_one()
-        if revision != REVISION:
+        with self.lock(_WRITING, waiting):
+            yield
+
+    def _set_up(self, connection: sa.Connection, write: bool, foreign_keys: bool) -> None:
+        """Pragmas that have no effect inside a transaction."""
+        if not write:
+            return
+        driver: Any = connection.connection.driver_connection
+        driver.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
+        if not self._logged:
+            # Large pages suit large blocks. Both settings stay with the file.
+            driver.execute("PRAGMA page_size = 16384")
+            driver.execute("PRAGMA journal_mode = WAL")
+            self._logged = True
+
+    @contextmanager
+    def _explaining(self, *others: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, sqlite3.Error, *others) as error:
+            raise explained(error, self.name) from error
+
+    def _accept(self, revision: str) -> None:
+        if revision != schema.REVISION:
+            remedy = (
+                "Run `prequent db upgrade`, which makes a backup first"
+                if revision < schema.REVISION
+                else "It was written by a newer prequent: upgrade this one"
+            )
             raise StoreError(
                 f"The store at {self.name} has format {revision}, and this release reads format "
-                f"{REVISION}. It was written by a newer prequent: upgrade this one."
+                f"{schema.REVISION}. {remedy}."
             )
-        return revision
 
-    def _create(self) -> None:
-        from alembic import command
-        from alembic.config import Config
 
-        config = Config()
-        config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
-        with self._transaction(write=True) as connection:
-            if self._revision(connection) is None:
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+def revision_of(connection: sa.Connection) -> str | None:
+    made = sa.inspect(connection).has_table("prequent_version")
+    return _stated_revision(connection) if made else None
+
+
+def _stated_revision(connection: sa.Connection) -> str:
+    return str(connection.exec_driver_sql("SELECT * FROM prequent_version").scalar())
+
+
+def migrate(connection: sa.Connection, revision: str) -> None:
+    """Brings the schema up to that revision, inside the connection's transaction."""
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
+    with _MIGRATING:
+        command.upgrade(config, revision)
+
+
+def _engine(location: str) -> sa.Engine:
+    try:
+        is_url = "://" in location
+        url = sa.make_url(location) if is_url else sa.URL.create("sqlite", database=location)
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg")
+            # Each thread of the service may hold a lock and a transaction, so the pool has no cap.
+            return sa.create_engine(url, pool_pre_ping=True, max_overflow=-1)
+        if url.get_backend_name() != "sqlite":
+            raise ValueError("prequent works with SQLite and PostgreSQL")
+        in_memory = url.database in (None, "", ":memory:")
+        engine = sa.create_engine(url, **({} if in_memory else {"max_overflow": -1}))
+    except ImportError as error:
+        raise StoreError("PostgreSQL needs a driver: pip install 'prequent[postgres]'.") from error
+    except (sa.exc.ArgumentError, ValueError) as error:
+        raise StoreError(f"That database URL cannot be used: {error}.") from error
+    sa.event.listen(engine, "connect", _prepare_sqlite)
+    sa.event.listen(engine, "begin", _begin_sqlite)
+    return engine
 
 
 def _prepare_sqlite(connection: Any, _record: object) -> None:
     # The driver sends no BEGIN before a SELECT or DDL, so we send our own.
     connection.isolation_level = None
     connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-    connection.execute("PRAGMA foreign_keys = ON")
-    if connection.execute("PRAGMA page_count").fetchone() == (0,):
-        # Large pages suit large blocks. Both settings stay with the file.
-        connection.execute("PRAGMA page_size = 16384")
-        connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
 
 
 def _begin_sqlite(connection: sa.Connection) -> None:
-    # A reader that later writes fails at once if another has committed, whatever the timeout.
-    write = connection.get_execution_options()["write"]
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+    # A reader that later writes fails at once if another has committed, so writers say so first.
+    if begin := connection.get_execution_options().get("begin"):
+        connection.exec_driver_sql(begin)

@@ -71,6 +71,16 @@ model_rules = Table(
     Column("set_at", Instant, nullable=False),
 )
 
+scenario_rules = Table(
+    "scenario_rules",
+    metadata,
+    _id(),
+    Column("name", Text, nullable=False),
+    _link("target_id", "targets", optional=True),
+    Column("prior", Double, nullable=False),
+    Column("set_at", Instant, nullable=False),
+)
+
 names = Table(
     "names",
     metadata,
@@ -224,8 +234,72 @@ scores = _per_round(
 
 weights = _per_round(
     "weights",
+    Column("scenario", Text, primary_key=True),
     Column("model", Text, primary_key=True),
     Column("origin", BigInteger),
     Column("weight", Double, nullable=False),
     Column("reasons", Text, nullable=False),
+)
+
+# The service's own records. None of them changes a result.
+
+# One row, which every write raises: a reader that sees the same number sees the same store.
+generation = Table("generation", metadata, _id(), Column("number", BigInteger, nullable=False))
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("schedule", Text, nullable=False),
+    Column("due_at", Instant),
+    Column("succeeded_at", Instant),
+    Column("failing_since", Instant),
+    Column("failures", Integer, nullable=False),
+    Column("error", Text),
+)
+
+watched_files = Table(
+    "watched_files",
+    metadata,
+    Column("watch", Text, primary_key=True),
+    Column("file", Text, primary_key=True),
+    Column("signature", Text, nullable=False),
+    Column("problem", Text),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    _id(),
+    Column("message", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("queued_at", Instant, nullable=False),
+    Column("due_at", Instant, index=True),
+    Column("sent_at", Instant),
+    Column("failures", Integer, nullable=False),
+    Column("error", Text),
+    sa.UniqueConstraint("message", "channel"),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    _id(),
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("access", Text, nullable=False),
+    _link("model_id", "models", optional=True),
+    Column("created_at", Instant, nullable=False),
+    Column("revoked_at", Instant),
+)
+
+copies = Table(
+    "copies",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("made_at", Instant, nullable=False),
 )
