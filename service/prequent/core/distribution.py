@@ -60,6 +60,19 @@ class Distribution(ABC):
         """The greatest point up to x at which `cdf` may jump, or -inf where there is none."""
         return np.full(x.shape, -np.inf)
 
+    def cdf_bounds(self, x: Floats, *, strict: bool = False) -> tuple[Floats, Floats]:
+        """The least and greatest P(Y <= x), or P(Y < x) if `strict`, that the forecast allows.
+
+        They differ where `cdf` fills in a shape or a tail that the forecaster did not state.
+        """
+        exact = self.cdf_left(x) if strict else self.cdf(x)
+        return exact, exact
+
+    def quantile_bounds(self, levels: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest quantiles that the forecast allows. Either may be infinite."""
+        exact = self.quantile(levels)
+        return exact, exact
+
 
 class Precedence(IntEnum):
     """Where a model gives one task in several forms, the lowest of these counts."""

@@ -101,10 +101,22 @@ class Histogram(Form):
         start = np.maximum(first, stop - 1) if upper else first
         return pick(self._below, start), pick(self._below, np.minimum(start + 1, stop))
 
+    def cdf_bounds(self, x: Floats, *, strict: bool = False) -> tuple[Floats, Floats]:
+        """A bin's probability may lie anywhere in it, on either edge too."""
+        begun, ended = (rank(edges, x, strict=strict) for edges in self._columns[:2])
+        return pick(self._below, ended), pick(self._below, begun)
+
+    def quantile_bounds(self, levels: Floats) -> tuple[Floats, Floats]:
+        column = self._bin_reaching(levels)
+        return pick(self._columns[0], column), pick(self._columns[1], column)
+
+    def _bin_reaching(self, levels: Floats) -> Ints:
+        wanted = np.broadcast_to(np.maximum(levels - LEVEL_SLACK, 0), (len(self), len(levels)))
+        return rank(self._below, wanted) - 1
+
     @quiet
     def quantile(self, levels: Floats) -> Floats:
-        wanted = np.broadcast_to(np.maximum(levels - LEVEL_SLACK, 0), (len(self), len(levels)))
-        column = rank(self._below, wanted) - 1
+        column = self._bin_reaching(levels)
         start, width, tail, _ = self._bins.pick(column)
         before, after = pick(self._below, column), pick(self._below, column + 1)
         share = np.clip((levels - before) / (after - before), 0, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from prequent.core import gaussian
 from prequent.core.arrays import Floats
-from prequent.core.distribution import Fault, Form, Pieces, Precedence
+from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Pieces, Precedence
 from prequent.core.probit_curve import Grid, ProbitCurve, grid_at
 from prequent.core.rows import last_up_to, quiet, rank
 
@@ -114,6 +114,16 @@ class Quantiles(Form):
         passed = rank(self.numbers, x, strict=not upper)
         return edges[passed], edges[passed + 1]
 
+    def cdf_bounds(self, x: Floats, *, strict: bool = False) -> tuple[Floats, Floats]:
+        return self.cell(x, upper=not strict)
+
+    def quantile_bounds(self, levels: Floats) -> tuple[Floats, Floats]:
+        below = np.searchsorted(self.levels, levels + LEVEL_SLACK, side="right") - 1
+        above = np.searchsorted(self.levels, levels - LEVEL_SLACK)
+        low, high = (self.numbers.take(at, axis=1, mode="clip") for at in (below, above))
+        low[:, below < 0], high[:, above == len(self.labels)] = -np.inf, np.inf
+        return low, high
+
     def _checks(self) -> Iterator[Fault]:
         falls = self.numbers[:, 1:] < self.numbers[:, :-1]
         crossed = np.zeros(self.numbers.shape, np.bool_)
@@ -136,6 +146,8 @@ class Gridded(Quantiles):
     """A whole distribution kept on a fine grid of levels, from sources that state no density."""
 
     name = "gridded"
+    cdf_bounds = Form.cdf_bounds
+    quantile_bounds = Form.quantile_bounds
 
     def stated_quantiles(self) -> None:
         return None

@@ -65,6 +65,24 @@ class Stack(Distribution):
             result[rows] = ask(rows, form)
         return result
 
+    def _gather_pair(
+        self, tail: tuple[int, ...], ask: Callable[[Ints, Form], tuple[Floats, Floats]]
+    ) -> tuple[Floats, Floats]:
+        if len(self.parts) == 1 and len(self):
+            return ask(np.arange(len(self)), self.parts[0])
+        low, high = np.empty((2, len(self), *tail))
+        for rows, form in by_form(self):
+            low[rows], high[rows] = ask(rows, form)
+        return low, high
+
+    def cdf_bounds(self, x: Floats, *, strict: bool = False) -> tuple[Floats, Floats]:
+        return self._gather_pair(
+            x.shape[1:], lambda rows, form: form.cdf_bounds(x[rows], strict=strict)
+        )
+
+    def quantile_bounds(self, levels: Floats) -> tuple[Floats, Floats]:
+        return self._gather_pair(levels.shape, lambda _, form: form.quantile_bounds(levels))
+
     def cdf(self, x: Floats) -> Floats:
         return self._gather(x.shape[1:], lambda rows, form: form.cdf(x[rows]))
 
