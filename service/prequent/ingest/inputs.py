@@ -39,6 +39,8 @@ class Input:
     partitions: Mapping[str, str] = field(default_factory=dict)
 
     def load(self) -> bytes | pl.DataFrame:
+        if isinstance(self.value, bytes):
+            return self.value
         if self.value is not None:
             return frames.to_frame(self.value)
         try:
@@ -76,7 +78,9 @@ def find_inputs(named: Iterable[object], hub: Hub | None = None) -> list[Input]:
     hubs: dict[str, Hub | None] = {}
     objects = []
     for item in named:
-        if isinstance(item, str) and item == "-":
+        if isinstance(item, Input):
+            found[item.name] = item
+        elif isinstance(item, str) and item == "-":
             found[STANDARD_INPUT] = Input(STANDARD_INPUT)
         elif isinstance(item, str | os.PathLike):
             found |= {file.name: file for file in _files(Path(item).resolve(), hub, hubs)}
