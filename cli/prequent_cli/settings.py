@@ -47,7 +47,22 @@ class Choices:
         Literal["real", "nonnegative", "count", "proportion"] | None,
         Option(help="What values it takes. Default: inferred from known outcomes."),
     ] = None
+    false_alarms: Annotated[
+        str | None,
+        Option(
+            metavar="CHANCE",
+            help="The chance that a calibrated model raises an alarm within 100 rounds. Default: 5%.",
+        ),
+    ] = None
     lower: Annotated[float | None, Option(help="The least possible value.")] = None
+    spread: Annotated[
+        str | None,
+        Option(metavar="SD|N%", help="Assume this standard deviation around point forecasts."),
+    ] = None
+    scenario_group: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Targets in one group share scenario probabilities."),
+    ] = None
     upper: Annotated[float | None, Option(help="The greatest possible value.")] = None
     timezone: Annotated[str | None, Option(help="Such as Europe/Oslo. Set it before ingest.")] = (
         None

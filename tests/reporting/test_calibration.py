@@ -91,6 +91,12 @@ def test_counts_with_ties_are_not_too_wide(mass):
     assert set(kinds(frame)) == {"calibrated"}
 
 
+@pytest.mark.parametrize(("scale", "kind"), [(1, "calibrated"), (2, "too narrow"), (0.5, "too wide")])
+def test_quantiles_that_state_none_of_the_usual_intervals_are_still_judged(scale, kind):
+    pit = special.ndtr(scale * shocks(10, (1, 200, 1)))
+    assert kinds(scored(pit_low=pit, pit_high=pit)).item() == kind
+
+
 def test_errors_at_two_levels_do_not_cancel():
     pit = np.random.default_rng(5).choice(
         [0.01, 0.4, 0.6, 0.99], (1, 400, 1), p=[0.15, 0.35, 0.35, 0.15]

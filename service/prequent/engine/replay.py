@@ -11,7 +11,7 @@ from prequent.core.arrays import Ints
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST
 from prequent.engine.events import Event
-from prequent.engine.inputs import Load, standing
+from prequent.engine.inputs import Load
 from prequent.engine.issued import Issued, News
 from prequent.engine.methods.method import Method
 from prequent.engine.panel import Panel
@@ -70,10 +70,15 @@ class Replay:
                     yield self._play(number, panel)
 
     def next_weights(self) -> Weights:
-        standings = [standing(m, self.timeline.inputs.rules) for m in self.timeline.roster.models]
-        priors = np.array([prior * (role == "member") for role, prior in standings])
-        models = np.flatnonzero(priors)
-        return next_weights(self.state, models, priors[models], len(self.timeline))
+        rows = self.timeline.next_members()
+        models, first, voice = np.unique(rows["model"], return_index=True, return_inverse=True)
+        priors = rows["prior"].to_numpy()[first]
+        weights = next_weights(self.state, models, priors, len(self.timeline))
+        if "author" not in rows.columns:
+            return weights
+        author, scenario, chance = (rows[n].to_numpy() for n in ("author", "scenario", "chance"))
+        mass = weights.weight[voice] * chance / np.bincount(voice, chance)[voice]
+        return weights.split(author, scenario, mass)
 
     def issued(self, tasks: Ints) -> Issued:
         """What was issued for those of the tasks that had a composite. They must be in order."""
@@ -107,8 +112,11 @@ class Replay:
         tasks, previous, outcome, as_of = (
             self._news[name][rows] for name in ("task", "previous", "value", "as_of")
         )
-        firsts = (self._news[name][rows] for name in ("first_value", "first_as_of", "fresh"))
-        return Releases(News(panel(tasks), previous, outcome, as_of, self.issued(tasks)), *firsts)
+        first, first_as_of, fresh = (
+            self._news[name][rows] for name in ("first_value", "first_as_of", "fresh")
+        )
+        news = News(panel(tasks), previous, outcome, as_of, self.issued(tasks))
+        return Releases(news, first, first_as_of, fresh, self._time[tasks])
 
     def _learn(self, releases: Releases, number: int) -> None:
         settings = self.timeline.settings

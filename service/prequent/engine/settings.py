@@ -1,5 +1,6 @@
 """Everything about a target, other than its data, that changes results."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, TypeAlias
 
@@ -29,6 +30,9 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     upper: float | None = None
     categories: tuple[str, ...] = ()
     ordered: bool = False
+    spread: str | None = None
+    scenario_group: str | None = None
+    false_alarms: str = "5%"
 
     def __post_init__(self) -> None:
         for span in (self.grace, self.delay):
@@ -36,8 +40,26 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
                 Span.parse(span)
         if self.step is not None and Span.parse(self.step).size <= 0:
             raise UsageError(f"The step is {self.step}, but it must be longer than zero.")
+        if not 0 < self.false_alarm_rate <= 0.5:
+            raise UsageError(
+                f"{self.false_alarms!r} is not a rate of false alarms. Give the chance that a "
+                "calibrated model raises one within 100 rounds, up to 50%: say 5% or '1 in 20'."
+            )
+        if self.spread is not None and not re.fullmatch(r"\d*\.?\d+(e-?\d\d?)?%?", self.spread):
+            raise UsageError(
+                f"{self.spread!r} is not a spread. Give the standard deviation to assume around "
+                "each point forecast, in the target's unit (2.5) or relative to the point (25%)."
+            )
         if self.lower is not None and self.upper is not None and not self.lower < self.upper:
             raise UsageError(f"The lower bound, {self.lower}, must be below {self.upper}.")
+
+    @property
+    def false_alarm_rate(self) -> float:
+        """The chance that a calibrated model raises any alarm within 100 rounds."""
+        given = re.fullmatch(r"(\d*\.?\d+) ?(%?)|1 in ([1-9]\d*)", self.false_alarms.strip())
+        if not given:
+            return 0.0
+        return 1 / int(given[3]) if given[3] else float(given[1]) / (100 if given[2] else 1)
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> "Settings":

@@ -6,7 +6,9 @@ from functools import wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from prequent.monitor import (
+    alarms,
     configuration,
+    diagnostics,
     forecasts,
     intake,
     listings,
@@ -66,6 +68,13 @@ class Monitor(Workspace):
     pit = _as_pandas(scores.pit)
     coverage = _as_pandas(scores.coverage)
     scores = _as_pandas(scores.scores)
+
+    acknowledge = alarms.acknowledge
+    worst_series = _as_pandas(alarms.worst_series)
+    alarms = _as_pandas(alarms.alarms)
+    compare = _as_pandas(diagnostics.compare)
+    reliability = _as_pandas(diagnostics.reliability)
+    errors = _as_pandas(diagnostics.errors)
 
     targets = _as_pandas(listings.targets)
     models = _as_pandas(listings.models)

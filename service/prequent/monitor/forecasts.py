@@ -39,7 +39,7 @@ def forecast(
 
     `model` gives other models' forecasts. `run` gives the composite as that run published it.
     """
-    levels = _levels(quantiles)
+    levels = quantile_levels(quantiles)
     with query(self, selection) as found:
         if run is not None:
             frames = [
@@ -62,7 +62,7 @@ def forecast(
         return found.table(frames, views.COLUMNS, brief=views.side_by_side)
 
 
-def _levels(quantiles: float | Sequence[float] | None) -> Floats | None:
+def quantile_levels(quantiles: float | Sequence[float] | None) -> Floats | None:
     if quantiles is None:
         return None
     levels = np.unique(np.array(quantiles, float, ndmin=1))

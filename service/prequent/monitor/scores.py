@@ -10,6 +10,7 @@ from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.results import SCORE_ROW
 from prequent.engine.settings import COMPOSITE, Release, Settings
 from prequent.errors import UsageError
+from prequent.monitor.log import beside_alarms
 from prequent.monitor.queries import Query, View, check_models, period, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import calibration as diagnostics
@@ -36,7 +37,7 @@ class Judging(Selection, total=False):
 class Judged:
     """Each target's scored forecasts, for every model."""
 
-    def __init__(self, found: Query, judging: Judging) -> None:
+    def __init__(self, found: Query, judging: Judging, *, afresh: bool = False) -> None:
         self.by = found.by(judging.get("by"))
         self.notes: list[str] = []
         self.rows: list[tuple[View, pl.DataFrame]] = []
@@ -44,9 +45,9 @@ class Judged:
             raise UsageError(f"There is no scale {judging['scale']!r}. Choose natural or log.")
         log, as_of = judging.get("scale") == "log", judging.get("as_of")
         release = Settings.parse({"release": judging.get("outcomes")}).release
-        afresh = log or release is not None or as_of is not None
+        afresh = afresh or log or release is not None or as_of is not None
         for view in found.views if afresh else found.computed:
-            rows = self._afresh(view, release, as_of, log=log) if afresh else _stored(view)
+            rows = self._afresh(view, release, as_of, log=log) if afresh else stored_scores(view)
             if len(rows):
                 self.rows.append((view, rows))
         if apart := sum(rows["apart"].sum() for _, rows in self.rows):
@@ -90,7 +91,7 @@ class Judged:
         return [(rows, ["target", "model", *by]) for rows, by in kept if len(rows)]
 
 
-def _stored(view: View) -> pl.DataFrame:
+def stored_scores(view: View) -> pl.DataFrame:
     rows = view.results.scores(view.scope.first, view.scope.last)
     return leaderboard.scored(rows, view.catalogue.roster, view.scope)
 
@@ -119,6 +120,7 @@ def calibration(self: Workspace, **judging: Unpack[Judging]) -> Table:
         judged = Judged(found, judging)
         frames = [diagnostics.calibration(rows, by) for rows, by in judged.counted()]
         if not judged.by:
+            frames = [beside_alarms(frame, found.computed) for frame in frames]
             frames += [_unjudged(view, judged) for view in found.computed]
         columns = ("target", "model", *_CALIBRATION)
         return found.table(frames, columns, notes=judged.notes, brief=_brief_calibration)
@@ -148,7 +150,8 @@ def _unjudged(view: View, judged: Judged) -> pl.DataFrame:
 
 def _brief_calibration(frame: pl.DataFrame) -> pl.DataFrame:
     columns: Sequence[str] = frame.columns
-    return frame.select(*columns[: columns.index("n") + 1], "z_mean", "z_sd", "verdict")
+    words = pl.selectors.by_name("verdict", "alarms", require_all=False)
+    return frame.select(*columns[: columns.index("n") + 1], "z_mean", "z_sd", words)
 
 
 def pit(self: Workspace, *, bins: int = 10, **judging: Unpack[Judging]) -> Table:

@@ -61,6 +61,24 @@ def coverage_curve(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     return tally.long(nominal=nominal, observed=share, band_low=low, band_high=high)
 
 
+def errors_over_time(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Each round's standardised errors. The `recent` columns fade with a half-life of 8 rounds."""
+    group = [name for name in by if name != "origin"]
+    z = pl.col("z")
+    return (
+        scored.select(*group, "origin", "round", "z")
+        .filter(z.is_finite())
+        .group_by(*group, "round", "origin")
+        .agg(n=pl.len().cast(pl.Int64), z_mean=z.mean(), z_rms=(z**2).mean().sqrt())
+        .sort(*group, "round")
+        .with_columns(
+            recent_mean=pl.col("z_mean").ewm_mean(half_life=8).over(group),
+            recent_rms=(pl.col("z_rms") ** 2).ewm_mean(half_life=8).sqrt().over(group),
+        )
+        .drop("round")
+    )
+
+
 def _cumulative(scored: pl.DataFrame, by: Sequence[str], levels: Floats) -> tuple[Tally, Floats]:
     ranked = scored.select(*dict.fromkeys([*by, "round", "lag", "pit_low", "pit_high"]))
     terms = {str(level): pit_below(level) for level in levels.tolist()}

@@ -14,8 +14,10 @@ from prequent.core.dependence import ratio, surprise
 from prequent.reporting.tally import HIGH, LOW, ROUNDING, Tally, pit_below
 
 LEVELS = (50, 90, 95)
+FALLBACK = 80  # read from the PIT, for quantiles that state none of those intervals
+_JUDGED = (*LEVELS, FALLBACK)
 # About what intervals that are a tenth too short or too long would show.
-TOLERANCES = (0.04, 0.03, 0.02)
+TOLERANCES = (0.04, 0.03, 0.02, 0.04)
 MEDIAN_TOLERANCE = 0.05
 EVENT_TOLERANCE = 0.1  # of the number of events, or of the Brier score, that was expected
 # Surprise that names an error. Intervals that are far too narrow cost users the most, so they
@@ -30,6 +32,9 @@ DOUBTFUL = 1.28
 FEWEST_ROUNDS = 4
 CALIBRATED_ROUNDS = 8
 CALIBRATED_OUTCOMES = 20
+
+RATES = "it gave events {} on average, and {} happened"
+WINS = "it gave the likelier side {} on average, and that side won {}"
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,14 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.02 else f"{share:.0%}"
 
 
+def intervals() -> dict[int, pl.Expr]:
+    """For each level, whether the interval held the outcome, or null where it is not stated."""
+    stated = {level: pl.col(f"coverage_{level}") for level in LEVELS}
+    bare = pl.all_horizontal(held.is_null() for held in [pl.col("log_score"), *stated.values()])
+    tail = (1 - FALLBACK / 100) / 2 - ROUNDING
+    return stated | {FALLBACK: pl.when(bare).then(((tail <= HIGH) & (1 - tail >= LOW)).cast(float))}
+
+
 def terms() -> dict[str, pl.Expr]:
     """What `verdicts` needs added up.
 
@@ -70,15 +83,16 @@ def terms() -> dict[str, pl.Expr]:
         "above": pl.when(exact).then(1 - below).otherwise(LOW > 0.5 + ROUNDING),
         "below": pl.when(exact).then(below).otherwise(HIGH < 0.5 - ROUNDING),
     }
-    for level in LEVELS:
-        tail, held = (1 - level / 100) / 2, pl.col(f"coverage_{level}")
+    for level, held in intervals().items():
+        tail = (1 - level / 100) / 2
+        whole = exact & (level != FALLBACK)
         part = pit_below(1 - tail) - pit_below(tail)
         clear = (tail + ROUNDING < LOW) & (1 - tail - ROUNDING > HIGH)
         result[f"stated_{level}"] = held.is_not_null()
         result[f"held_{level}"] = held
-        result[f"judged_{level}"] = LOW.is_not_null() & (exact | held.is_not_null())
-        result[f"most_{level}"] = pl.when(exact).then(part).when(LOW.is_not_null()).then(held)
-        result[f"least_{level}"] = pl.when(exact).then(part).otherwise(held * clear)
+        result[f"judged_{level}"] = LOW.is_not_null() & (whole | held.is_not_null())
+        result[f"most_{level}"] = pl.when(whole).then(part).when(LOW.is_not_null()).then(held)
+        result[f"least_{level}"] = pl.when(whole).then(part).otherwise(held * clear)
     return result
 
 
@@ -119,9 +133,9 @@ def verdicts(tally: Tally, *, events: bool) -> tuple[list[str], Floats]:
 
 
 def _interval_checks(tally: Tally) -> tuple[list[Check], Floats]:
-    names = [f"{bound}_{level}" for bound in ("most", "least") for level in LEVELS]
-    sizes = tally.sums(*[f"judged_{level}" for level in LEVELS] * 2)
-    share, effective = tally.rounds.shares(tally.sums(*names), sizes, np.tile(LEVELS, 2) / 100)
+    names = [f"{bound}_{level}" for bound in ("most", "least") for level in _JUDGED]
+    sizes = tally.sums(*[f"judged_{level}" for level in _JUDGED] * 2)
+    share, effective = tally.rounds.shares(tally.sums(*names), sizes, np.tile(_JUDGED, 2) / 100)
     side, side_effective = tally.rounds.shares(
         tally.sums("above", "below"), tally.sums("ranked", "ranked"), np.array(0.5)
     )
@@ -132,8 +146,8 @@ def _interval_checks(tally: Tally) -> tuple[list[Check], Floats]:
         size = (side[:, column] - 0.5) / MEDIAN_TOLERANCE
         checks.append(Check(kind, z, size, wording, (side[:, column],)))
     for column in range(len(names)):
-        level, tolerance = LEVELS[column % 3], TOLERANCES[column % 3]
-        kind, sign = ("too narrow", -1) if column < 3 else ("too wide", 1)
+        level, tolerance = _JUDGED[column % len(_JUDGED)], TOLERANCES[column % len(_JUDGED)]
+        kind, sign = ("too narrow", -1) if column < len(_JUDGED) else ("too wide", 1)
         z = sign * surprise(share[:, column], np.array(level / 100), effective[:, column])
         size = sign * (share[:, column] - level / 100) / tolerance
         held = tally.mean(f"held_{level}", f"stated_{level}")
@@ -158,13 +172,11 @@ def _event_checks(tally: Tally) -> list[Check]:
     size = total / np.maximum(stated[:, :1], 1e-9) / EVENT_TOLERANCE
     rates = (tally.mean("promised", "events"), tally.mean("happened", "events"))
     wins = (tally.mean("favoured", "events"), tally.mean("won", "events"))
-    rate = "it gave events {} on average, and {} happened"
-    win = "it gave the likelier side {} on average, and that side won {}"
     return [
-        Check("too low", z[:, 0], size[:, 0], rate, rates),
-        Check("too high", -z[:, 0], -size[:, 0], rate, rates),
-        Check("too narrow", z[:, 1], size[:, 1], win, wins),
-        Check("too wide", -z[:, 1], -size[:, 1], win, wins),
+        Check("too low", z[:, 0], size[:, 0], RATES, rates),
+        Check("too high", -z[:, 0], -size[:, 0], RATES, rates),
+        Check("too narrow", z[:, 1], size[:, 1], WINS, wins),
+        Check("too wide", -z[:, 1], -size[:, 1], WINS, wins),
     ]
 
 

@@ -1,0 +1,42 @@
+"""How far a first release may still move, by the record of earlier revisions."""
+
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from prequent.core.arrays import Floats, Ints
+
+# Sizes of revisions, relative to the outcome's scale, are rounded up to one of these.
+_SIZES = np.concatenate([[0.0], 2.0 ** (np.arange(-96, 41) / 4)])
+_FADE = 0.5 ** (1 / 50)
+_IGNORED = 0.05
+
+
+class Allowance(msgspec.Struct, frozen=True):
+    """Counts of outcomes, and of those revised down and up by size, as of `step`.
+
+    An outcome counts once, however often it is revised, and fades with the age of its round.
+    """
+
+    step: int = 0
+    outcomes: float = 0.0
+    revisions: Floats = msgspec.field(default_factory=lambda: np.zeros((2, len(_SIZES))))
+
+    def learn(self, step: int, rounds: Ints, *, before: Floats, after: Floats) -> Self:
+        """`before` and `after` are each outcome's distance from its first release, relative to
+        its scale. They are NaN where it had, or has, no value."""
+        kept, weight = _FADE ** (step - self.step), _FADE ** (step - rounds)
+        outcomes, revisions = self.outcomes * kept, self.revisions * kept
+        for change, sign in ((before, -1), (after, 1)):
+            outcomes += sign * float(weight[~np.isnan(change)].sum())
+            if (moved := abs(change) > 0).any():
+                size = np.searchsorted(_SIZES[:-1], abs(change[moved]))
+                np.add.at(revisions, ((change[moved] > 0).astype(int), size), sign * weight[moved])
+        return type(self)(step, outcomes, revisions)
+
+    def limits(self) -> Floats:
+        """The largest usual revision down, and up. A lone correction is never usual."""
+        at_least = np.cumsum(self.revisions[:, :0:-1], axis=1)
+        limits: Floats = _SIZES[(at_least > max(_IGNORED * self.outcomes, 1)).sum(axis=1)]
+        return limits

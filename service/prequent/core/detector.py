@@ -1,0 +1,150 @@
+"""Turns the returns of bets into alarms, with a bounded rate of false ones.
+
+Capital follows Shiryaev and Roberts: `R = payoff * (R + stake)`, with one unit staked per model and
+step. If no payoff can be expected to pass 1, the chance that any capital reaches `A` within `n`
+steps is at most `n / A`. Payoffs are averaged within a step, which is valid however series move
+together. Bets that were pending at the same time never multiply: they go to different lanes.
+Every other condition here only withholds alarms, so it keeps that bound.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from prequent.core.arrays import Bools, Floats, Ints, grown
+from prequent.core.bets import HIGH, KINDS, LOW, NARROW, STAKES
+
+PROMISE_ROUNDS = 100
+
+# Lags are rounded up to one of these spans: 1, 2, 3, 4, 6, 8, 12, ...
+SPANS = np.unique(np.outer(2 ** np.arange(40), [1, 3]))
+# A span is cut into at most four lanes. Where bets in a lane still overlap, each is taken to the
+# power lanes / span: by Hölder's inequality that never beats the best of `span` separate lanes.
+_LANES = np.where(SPANS % 3 == 0, 3, np.minimum(SPANS, 4))
+
+_FADE = 0.5 ** (1 / 8)
+_MOST = 1e100
+_LEAST_LEAN = 1e-9
+
+
+def span_of(lag: Ints) -> Ints:
+    return np.searchsorted(SPANS, lag)
+
+
+@dataclass(frozen=True)
+class Returns:
+    """One step's payoffs for each model and span: their mean, and the mean of their logs."""
+
+    model: Ints
+    span: Ints
+    payoff: Floats
+    log_payoff: Floats
+
+    @classmethod
+    def of(cls, model: Ints, span: Ints, payoffs: Floats) -> Self:
+        key = model * len(SPANS) + span
+        order = np.argsort(key, kind="stable")
+        keys, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
+        paid, n = payoffs[order], counts[:, None, None]
+        means = (np.add.reduceat(values, starts) / n for values in (paid, np.log(paid)))
+        return cls(keys // len(SPANS), keys % len(SPANS), *means)
+
+
+class Raised(NamedTuple):
+    """`since` is about the round in which the error began."""
+
+    model: int
+    kind: int
+    evidence: float
+    since: int
+
+
+class Changes(NamedTuple):
+    """The alarms that one step raised, and the model and kind of those that it cleared."""
+
+    raised: list[Raised]
+    cleared: list[list[int]]
+
+
+class Detector(msgspec.Struct, frozen=True):
+    """Axes run model, span, lane, kind, bet, where an array has them.
+
+    `lean` is a fading mean of the log payoffs: positive where that error fits recent outcomes
+    better than calibration does. `run` is their sum since `onset`, when it was last zero.
+    """
+
+    capital: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, 4, *STAKES.shape)))
+    lean: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, *STAKES.shape)))
+    run: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, *STAKES.shape)))
+    onset: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, *STAKES.shape)))
+    open: Floats = msgspec.field(default_factory=lambda: np.zeros((0, len(KINDS))))
+
+    def forget(self) -> Self:
+        """Drops the evidence so far. Open alarms stay open."""
+        lean = self.lean * self.open[:, None, :, None]
+        return type(self)(0 * self.capital, lean, 0 * self.run, self.onset, self.open)
+
+    def evidence(self, kind: int) -> Floats:
+        """Each model's greatest capital against one kind of error."""
+        most: Floats = self.capital[:, :, :, kind].sum(-1).max(axis=(1, 2), initial=0)
+        return most
+
+    def learn(
+        self, returns: Returns, step: int, *, false_alarms: float, allowed: Bools
+    ) -> tuple[Self, Changes]:
+        """`allowed` says, by model and kind, which alarms may be raised."""
+        model, span = own = returns.model, returns.span
+        capital, lean, run, onset = (
+            grown(grown(values, len(allowed)), span.max() + 1, axis=1)
+            for values in (self.capital, self.lean, self.run, self.onset)
+        )
+        lane = (*own, step % _LANES[span])
+        stake, payoff = _wagers(returns)
+        capital[lane] = np.minimum(payoff * (capital[lane] + stake), _MOST)
+        lean[own] = _FADE * lean[own] + (1 - _FADE) * returns.log_payoff
+        onset[own] = np.where(run[own] > 0, onset[own], (step - SPANS[span])[:, None, None])
+        run[own] = np.maximum(run[own] + returns.log_payoff, 0)
+
+        fit = np.full(allowed.shape, -np.inf)
+        np.maximum.at(fit, model, lean[own].max(-1))
+        was_open, evidence = grown(self.open, len(allowed)) > 0, capital[lane].sum(-1)
+        eligible = allowed & ~was_open & _explains(fit)
+        passed = eligible[model] & (evidence >= PROMISE_ROUNDS / false_alarms)
+        raised: dict[tuple[int, int], Raised] = {}
+        for row, kind in np.argwhere(passed).tolist():
+            at = (model[row], span[row], kind)
+            since = max(int(onset[at][run[at].argmax()]), 0)
+            alarm = Raised(int(model[row]), kind, float(evidence[row, kind]), since)
+            raised.setdefault((alarm.model, kind), alarm)
+
+        cleared = was_open & np.isfinite(fit) & (fit <= _LEAST_LEAN)
+        is_open = was_open & ~cleared
+        for key in raised:
+            is_open[key] = True
+        # A relapse has to earn its evidence anew.
+        capital *= ~(is_open | cleared)[:, None, None, :, None]
+        run *= ~cleared[:, None, :, None]
+        state = type(self)(capital, lean, run, onset, is_open.astype(float))
+        return state, Changes(list(raised.values()), np.argwhere(cleared).tolist())
+
+
+def _wagers(returns: Returns) -> tuple[Floats, Floats]:
+    """A model's unit is shared among its spans. Short ones get most, as they bet most often."""
+    span = SPANS[returns.span]
+    share = 1.0 / span**2
+    share /= np.bincount(returns.model, share)[returns.model]
+    power = (_LANES[returns.span] / span)[:, None, None]
+    return share[:, None, None] * power * STAKES, returns.payoff**power
+
+
+def _explains(lean: Floats) -> Bools:
+    """Which kinds fit the recent outcomes well enough to be named.
+
+    Errors that are too large win bets on both shifts, and a shift wins bets on the tails.
+    """
+    rival = np.zeros(lean.shape)
+    rival[:, [LOW, HIGH]] = lean[:, [NARROW]]
+    rival[:, NARROW] = lean[:, [LOW, HIGH]].max(axis=1) / 2
+    return lean > np.maximum(rival, _LEAST_LEAN)

@@ -1,0 +1,82 @@
+"""Single outcomes that someone should look at: ones that no member foresaw, and big revisions."""
+
+import numpy as np
+
+from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.distribution import Form
+from prequent.core.stack import by_form
+from prequent.engine.events import Example
+from prequent.engine.releases import Releases
+
+_UNLIKELY = 0.02  # for the composite; only such outcomes are put to the members
+_RULED_OUT = 1e-5
+_DEVIATIONS = 5.0
+_SPREADS = 3.0  # about four standard deviations
+_TIMES_USUAL = 3.0
+
+Sighting = tuple[int, Example]
+
+
+def outside_all_ranges(releases: Releases) -> Sighting | None:
+    """Fresh outcomes that every member with a range had all but ruled out."""
+    news, first = releases.news, releases.first
+    tasks, composite = news.panel.combined, news.issued.composite
+    rows = np.flatnonzero(releases.fresh[tasks])
+    if len(rows) < len(tasks):
+        tasks, composite = tasks[rows], composite.take(rows)
+    if news.panel.numeric:
+        pit = composite.cdf(first[tasks])
+        tasks = tasks[np.minimum(pit, 1 - pit) < _UNLIKELY]
+    if not len(tasks):
+        return None
+    panel = news.panel
+    rows = np.flatnonzero(panel.member & np.isin(panel.task, tasks))
+    task, forecasts = panel.task[rows], panel.forecasts.take(rows)
+    ranged, inside = np.zeros((2, len(first)), bool)
+    for own, form in by_form(forecasts):
+        has_range, beyond = _beyond(form, first[task[own]])
+        ranged[task[own][has_range]] = True
+        inside[task[own][has_range & ~beyond]] = True
+    tasks = releases.distinct(ranged & ~inside)
+    if not len(tasks):
+        return None
+    expected = np.full(len(first), np.nan)
+    if panel.numeric:
+        expected[panel.combined] = news.issued.composite.quantile(np.array([0.5]))[:, 0]
+    return _worst(releases, tasks, first, expected, releases.first_as_of)
+
+
+def large_revisions(releases: Releases, usual: Floats) -> Sighting | None:
+    """Revisions far beyond both the `usual` ones (down, up) and the composite's own spread."""
+    news = releases.news
+    before = np.where(releases.fresh, releases.first, news.previous)
+    change = news.outcome - before
+    if not news.panel.numeric or not (abs(change) > 0).any():
+        return None
+    noise = np.where(releases.spread > 0, _SPREADS * releases.spread, releases.scale)
+    unusual = _TIMES_USUAL * np.where(change > 0, usual[1], usual[0]) * releases.scale
+    tasks = releases.distinct(abs(change) > np.maximum(noise, unusual))
+    return _worst(releases, tasks, news.outcome, before, news.as_of) if len(tasks) else None
+
+
+def _beyond(form: Form, outcomes: Floats) -> tuple[Bools, Bools]:
+    """Which forecasts state a range, and which outcomes lie beyond it."""
+    impossible = np.isneginf(form.log_density(outcomes))
+    if not form.numeric:
+        return np.ones(len(form), bool), impossible
+    variance = form.variance()
+    tail = np.minimum(form.cdf(outcomes), 1 - form.cdf_left(outcomes))
+    # A few samples leave no probability at all beyond their range, so distance counts as well.
+    far = abs(outcomes - form.mean()) > _DEVIATIONS * np.sqrt(variance)
+    return variance > 0, impossible | (far & (tail < _RULED_OUT))
+
+
+def _worst(
+    releases: Releases, tasks: Ints, value: Floats, expected: Floats, as_of: Ints
+) -> Sighting:
+    size = abs(value - expected)[tasks] / np.where(releases.spread > 0, releases.spread, 1)[tasks]
+    worst, known = tasks[np.argmax(np.nan_to_num(size))], releases.news.panel.tasks
+    place = (int(column[worst]) for column in (known.round, known.series, known.horizon))
+    number, series, horizon = place
+    figures = float(value[worst]), None if np.isnan(expected[worst]) else float(expected[worst])
+    return int(as_of[tasks].min()), Example(len(tasks), number, series, horizon, *figures)

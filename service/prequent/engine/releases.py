@@ -1,0 +1,69 @@
+"""The news as alarms see it: each outcome counts once, as it was first released."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.stack import Stack
+from prequent.engine.issued import News
+from prequent.engine.results import COMPOSITE_NUMBER
+
+_QUARTILES = np.array([0.25, 0.75])
+
+
+@dataclass(frozen=True)
+class Releases:
+    """A row for each task of the news. A `fresh` one has not been in the news before."""
+
+    news: News
+    first: Floats
+    first_as_of: Ints
+    fresh: Bools
+    time: Ints
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The width of the composite's middle half, or 0 where there is no such thing."""
+        panel = self.news.panel
+        spread = np.zeros(len(panel.tasks))
+        if panel.numeric and len(panel.combined):
+            spread[panel.combined] = np.diff(self.news.issued.composite.quantile(_QUARTILES))[:, 0]
+        return spread
+
+    @cached_property
+    def scale(self) -> Floats:
+        """What revisions are measured in: the value itself, or the spread when it is near zero."""
+        if not self.news.panel.numeric:
+            return np.ones(len(self.first))
+        return np.where(self.first == 0, np.maximum(self.spread, 1), abs(self.first) + self.spread)
+
+    def distinct(self, which: Bools) -> Ints:
+        """One task for each outcome, which forecasts from several origins share."""
+        tasks = np.flatnonzero(which)
+        if len(tasks) < 2:
+            return tasks
+        outcome = self.news.panel.tasks.series[tasks] + 1j * self.time[tasks]
+        return tasks[np.unique(outcome, return_index=True)[1]]
+
+    def moved(self, values: Floats) -> Floats:
+        """How far those values are from the first release, relative to the scale."""
+        distance = values - self.first
+        return distance / self.scale if (abs(distance) > 0).any() else distance
+
+    def answers(self) -> list[tuple[Ints, Ints, Stack]]:
+        """The task, model and forecast of each answer to a fresh task, the composite's too."""
+        panel, composite = self.news.panel, self.news.issued.composite
+        voices, combined = panel.voices, panel.combined
+        answers = [
+            (voices.task, voices.model, voices.forecasts),
+            (combined, np.full(len(combined), COMPOSITE_NUMBER), composite),
+        ]
+        if self.fresh.all():
+            return answers
+        return [
+            (task[rows], model[rows], forecasts.take(rows))
+            for task, model, forecasts in answers
+            if len(rows := np.flatnonzero(self.fresh[task]))
+        ]
