@@ -1,0 +1,73 @@
+"""The commands that bound a forecast instead of averaging."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from prequent_cli.commands import command, group
+from prequent_cli.options import Filters, Output, Store, numbers
+from prequent_cli.tables import Origin
+
+app = group()
+
+Levels = Annotated[
+    str | None, Option(metavar="LEVELS", help="Any levels, with commas. Default: the members' own.")
+]
+
+
+@command(app)
+def bounds(
+    filters: Filters,
+    output: Output,
+    store: Store,
+    origin: Origin = None,
+    quantiles: Levels = None,
+    credible: Annotated[
+        bool, Option("--credible", help="Leave out members that the record had ruled out by then.")
+    ] = False,
+) -> None:
+    """Show the envelope: the least and greatest value that any member gives each quantile.
+
+    Example: prequent bounds --quantiles 0.05,0.5,0.95 --credible
+    """
+    from prequent.monitor import bounds as tables
+
+    levels = numbers(quantiles, "--quantiles")
+    with store.open() as workspace:
+        table = tables.bounds(
+            workspace, origin=origin, quantiles=levels, credible=credible, **filters.selection
+        )
+    output.show(table)
+
+
+@command(app, "bounds-record")
+def bounds_record(
+    filters: Filters,
+    output: Output,
+    store: Store,
+    nominal: Annotated[
+        str, Option(metavar="SHARES", help="The central bands, with commas.")
+    ] = "0.5,0.9,0.95",
+    by: Annotated[
+        list[str] | None,
+        Option(help="Split by horizon, origin, time, series or a key column. Repeatable."),
+    ] = None,
+    as_of: Annotated[
+        str | None, Option(metavar="DATE", help="Use the outcomes as they stood then.")
+    ] = None,
+    outcomes: Annotated[
+        str | None,
+        Option(metavar="first|latest|K", help="The release to judge on. Default: the target's."),
+    ] = None,
+) -> None:
+    """Say how often outcomes fell outside the envelope, and how wide it was.
+
+    Example: prequent bounds-record --nominal 0.9 --by horizon
+    """
+    from prequent.monitor import bounds as tables
+
+    options: Any = {"by": by, "as_of": as_of, "outcomes": outcomes}
+    options["nominal"] = numbers(nominal, "--nominal")
+    with store.open() as workspace:
+        table = tables.bounds_record(workspace, **filters.selection, **options)
+    output.show(table)
