@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from prequent_cli import alarms, ingest, mending, running, settings, tables
+from prequent_cli import alarms, bounds, ingest, mending, running, settings, tables
 from prequent_cli.options import Db
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -34,6 +34,7 @@ def prequent(
 app.add_typer(ingest.app, name="ingest")
 app.add_typer(running.app)
 app.add_typer(tables.app)
+app.add_typer(bounds.app)
 app.add_typer(alarms.app)
 app.add_typer(settings.models, name="models")
 app.add_typer(settings.targets, name="targets")

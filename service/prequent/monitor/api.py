@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from prequent.monitor import (
     alarms,
+    bounds,
     configuration,
     diagnostics,
     forecasts,
@@ -64,6 +65,8 @@ class Monitor(Workspace):
     forecast = _as_pandas(forecasts.forecast)
     weights = _as_pandas(forecasts.weights)
     audit = _as_pandas(forecasts.audit)
+    bounds_record = _as_pandas(bounds.bounds_record)
+    bounds = _as_pandas(bounds.bounds)
     calibration = _as_pandas(scores.calibration)
     pit = _as_pandas(scores.pit)
     coverage = _as_pandas(scores.coverage)
