@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from prequent_cli import alarms, bounds, ingest, mending, running, settings, tables
+from prequent_cli import alarms, bounds, demo, ingest, mending, questions, running, settings, tables
 from prequent_cli.options import Db
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -31,6 +31,7 @@ def prequent(
     """
 
 
+app.add_typer(demo.app)
 app.add_typer(ingest.app, name="ingest")
 app.add_typer(running.app)
 app.add_typer(tables.app)
@@ -38,6 +39,8 @@ app.add_typer(bounds.app)
 app.add_typer(alarms.app)
 app.add_typer(settings.models, name="models")
 app.add_typer(settings.targets, name="targets")
+app.add_typer(questions.scenarios, name="scenarios")
+app.add_typer(questions.app)
 app.add_typer(mending.app)
 app.add_typer(mending.retract, name="retract")
 

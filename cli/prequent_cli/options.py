@@ -73,7 +73,7 @@ class Filters:
 class Judging:
     by: Annotated[
         list[str] | None,
-        Option(help="Split by horizon, origin, time, series or a key column. Repeatable."),
+        Option(help="Split by horizon, origin, time, series, scenario or a key. Repeatable."),
     ] = None
     as_of: Annotated[
         str | None, Option(metavar="DATE", help="Use the outcomes as they stood then.")

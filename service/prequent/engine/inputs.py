@@ -1,7 +1,7 @@
-"""All that is stored about one target, except the forecasts' numbers."""
+"""All that is stored about one target. The forecasts' numbers are loaded on demand."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TypeAlias
@@ -53,8 +53,11 @@ class Inputs:
     target: Target
     forecasts: pl.DataFrame
     outcomes: pl.DataFrame
+    load: Load
     rules: Sequence[ModelRule] = ()
     exclusions: Sequence[tuple[str, int]] = ()  # model and origin
+    scenario_priors: Mapping[str, float] = field(default_factory=dict)
+    peers: Callable[[], Sequence["Inputs"]] = list  # the other targets in its scenario group
 
     @cached_property
     def step(self) -> Span:

@@ -30,7 +30,8 @@ class Panel:
     """A row per forecast, sorted by task and then by the model's name. Every task has a row.
 
     Models are numbered in order of first appearance. `member` is false for benchmarks, and for
-    members in rounds that they are excluded from.
+    members in rounds that they are excluded from. `chance` and `author` are for targets with
+    scenarios: see `scenarios.weighed`.
     """
 
     tasks: Tasks
@@ -40,6 +41,8 @@ class Panel:
     member: Bools
     prior: Floats
     forecasts: Stack
+    chance: Floats | None = None
+    author: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.task)
@@ -61,7 +64,10 @@ class Panel:
         """Those rows, which must be in order, without the tasks that they leave empty."""
         kept, task = np.unique(self.task[rows], return_inverse=True)
         columns = (self.model[rows], self.scenario[rows], self.member[rows], self.prior[rows])
-        return Panel(self.tasks.take(kept), task, *columns, self.forecasts.take(rows))
+        panel = Panel(self.tasks.take(kept), task, *columns, self.forecasts.take(rows))
+        if self.chance is None or self.author is None:
+            return panel
+        return replace(panel, chance=self.chance[rows], author=self.author[rows])
 
     @cached_property
     def members(self) -> "Panel":
@@ -81,8 +87,10 @@ class Panel:
 
     @cached_property
     def scenario_share(self) -> Floats:
-        """For each row, its scenario's probability among those that its model ran."""
-        return 1 / np.bincount(self.voice)[self.voice]
+        """For each row, its share in its model's mixture over scenarios."""
+        if self.chance is None:
+            return np.ones(len(self))
+        return self.chance / np.bincount(self.voice, self.chance)[self.voice]
 
     @cached_property
     def voices(self) -> "Panel":
@@ -91,4 +99,4 @@ class Panel:
             return self
         first = self.take(np.unique(self.voice, return_index=True)[1])
         mixed = mixture(self.forecasts, self.voice, self.scenario_share, fine_levels(np.empty(0)))
-        return replace(first, forecasts=Stack.of([mixed]))
+        return replace(first, forecasts=Stack.of([mixed]), chance=None, author=None)

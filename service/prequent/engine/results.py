@@ -26,7 +26,7 @@ SCORE_ROW = np.dtype(
         ("time", "<i8"),
         *(
             (name, "<i4")
-            for name in ("round", "task", "series", "horizon", "model", "lag", "known")
+            for name in ("round", "task", "series", "horizon", "model", "scenario", "lag", "known")
         ),
         *((name, "<f8") for name in SCORE_MEASURES),
     ]
@@ -65,7 +65,7 @@ class Publication(msgspec.Struct, frozen=True):
     catalogue: Catalogue
     heading: Heading
     composite: Stack
-    weights: dict[str, float]
+    weights: list[tuple[str, str, float]]  # scenario, model and weight
 
 
 @dataclass(frozen=True)
@@ -75,3 +75,19 @@ class Weights:
     model: Ints
     weight: Floats
     reasons: dict[str, Floats]
+    scenario: Ints | None = None
+
+    def named(self, roster: Roster) -> list[tuple[str, str, float]]:
+        """The scenario, model and weight of each row."""
+        scenarios = [""] * len(self.model)
+        if self.scenario is not None:
+            scenarios = [roster.scenarios[number] for number in self.scenario]
+        models = [roster.models[number] for number in self.model]
+        return list(zip(scenarios, models, self.weight.tolist(), strict=True))
+
+    def split(self, author: Ints, scenario: Ints, mass: Floats) -> "Weights":
+        """A row for each scenario and model, given each forecast's part in the composites."""
+        pairs, cell = np.unique(np.column_stack([scenario, author]), axis=0, return_inverse=True)
+        own = np.searchsorted(self.model, pairs[:, 1])
+        reasons = {name: values[own] for name, values in self.reasons.items()}
+        return Weights(pairs[:, 1], np.bincount(cell, mass) / mass.sum(), reasons, pairs[:, 0])

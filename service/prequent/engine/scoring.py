@@ -22,10 +22,15 @@ from prequent.engine.timeline import Timeline
 
 
 class Scoring:
-    """`outcomes` has a value per task, or NaN. With `log`, log(1 + y) is scored in place of y."""
+    """`outcomes` has a value per task, or NaN. With `log`, log(1 + y) is scored in place of y.
 
-    def __init__(self, timeline: Timeline, outcomes: Floats, *, log: bool = False) -> None:
-        self._timeline, self._log = timeline, log
+    With `by_scenario`, each forecast is scored as it was given, and the composite is left out.
+    """
+
+    def __init__(
+        self, timeline: Timeline, outcomes: Floats, *, log: bool = False, by_scenario: bool = False
+    ) -> None:
+        self._timeline, self._log, self._by_scenario = timeline, log, by_scenario
         self._outcomes = np.log1p(np.where(outcomes < 0, np.nan, outcomes)) if log else outcomes
 
     @cached_property
@@ -75,9 +80,18 @@ class Scoring:
     ) -> NDArray[np.void]:
         timeline = self._timeline
         panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks), load))
-        forecasts = Stack.of([panel.voices.forecasts, issued.composite])
-        task = np.concatenate([panel.voices.task, panel.combined])
-        model = np.concatenate([panel.voices.model, np.full(len(panel.combined), COMPOSITE_NUMBER)])
+        if self._by_scenario and panel.author is not None:
+            own = np.flatnonzero(panel.author == panel.model)
+            forecasts, task, model = panel.forecasts.take(own), panel.task[own], panel.model[own]
+            scenario = panel.scenario[own]
+        else:
+            forecasts = Stack.of([panel.voices.forecasts, issued.composite])
+            task = np.concatenate([panel.voices.task, panel.combined])
+            composite = np.full(len(panel.combined), COMPOSITE_NUMBER)
+            model, scenario = (
+                np.concatenate([panel.voices.model, composite]),
+                np.full(len(task), -1),
+            )
         outcomes = self._outcomes[tasks[task]]
         scores = score(
             _logged(forecasts, levels) if self._log else forecasts, outcomes=outcomes, levels=levels
@@ -85,7 +99,7 @@ class Scoring:
         scores["loss"] = np.where(exact & ~np.isnan(scores["wis"]), scores["wis"], scores["crps"])
         order = np.argsort(task, kind="stable")
         rows: NDArray[np.void] = self._tasks[tasks[task[order]]]
-        rows["model"] = model[order]
+        rows["model"], rows["scenario"] = model[order], scenario[order]
         for name, values in scores.items():
             rows[name] = values[order]
         return rows

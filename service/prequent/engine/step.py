@@ -55,12 +55,18 @@ def learn(state: State[M], news: News, number: int, settings: Settings) -> State
     if not len(news.panel.combined):
         return state
     lesson = news.for_members
-    as_issued = replace(lesson, panel=dressed(lesson.panel, news.issued.per_voice["spread"]))
+    as_issued = replace(lesson, panel=speaking(lesson.panel, news.issued))
     return msgspec.structs.replace(
         state,
         method=state.method.learn(as_issued, number, settings),
         spreads=state.spreads.learn(lesson, number),
     )
+
+
+def speaking(members: Panel, issued: Issued) -> Panel:
+    """The members as they entered those composites, with points given their spreads."""
+    spread = issued.per_voice["spread"]
+    return dressed(members, spread) if len(members) == len(spread) else members
 
 
 def answer(state: State[M], round_: Round, settings: Settings) -> tuple[Issued, Weights]:
@@ -72,10 +78,8 @@ def answer(state: State[M], round_: Round, settings: Settings) -> tuple[Issued, 
     bounds = support(settings, round_.kind, voices.forecasts) if voices.numeric else Support()
     occasion = Occasion(round_.number, settings, bounds, fine_levels(round_.levels))
     combined = state.method.combine(voices, occasion)
-    parts = audit(
-        voices if len(voices) == len(members) else members,
-        combined.weight[members.voice] * members.scenario_share,
-    )
+    mass = combined.weight[members.voice] * members.scenario_share
+    parts = audit(voices if len(voices) == len(members) else members, mass)
     issued = Issued(
         Stack.of([combined.composite]),
         np.bincount(voices.task),
@@ -85,7 +89,10 @@ def answer(state: State[M], round_: Round, settings: Settings) -> tuple[Issued, 
     )
     models = np.unique(voices.model)
     shares = np.bincount(voices.model, combined.weight)[models] / len(voices.tasks)
-    return issued, Weights(models, shares, state.method.reasons(models, round_.number))
+    weights = Weights(models, shares, state.method.reasons(models, round_.number))
+    if members.author is not None:
+        weights = weights.split(members.author, members.scenario, mass)
+    return issued, weights
 
 
 def next_weights(state: State[M], models: Ints, priors: Floats, number: int) -> Weights:

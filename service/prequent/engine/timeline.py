@@ -15,18 +15,30 @@ import xxhash
 
 from prequent.core.arrays import Floats, Ints, ranges
 from prequent.core.categories import Categories, OrderedCategories
+from prequent.core.forms import FORMS
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.stack import Stack, by_form
-from prequent.engine import deadlines, knowledge
+from prequent.engine import deadlines, knowledge, scenarios
 from prequent.engine.clock import LATEST
 from prequent.engine.inputs import Inputs, Load, standing
 from prequent.engine.knowledge import ends, starts
 from prequent.engine.panel import Panel, Tasks
 from prequent.engine.results import ALGORITHM, Roster
+from prequent.engine.scenario_evidence import evidence
 from prequent.engine.settings import Release
 from prequent.engine.support import suggested_kinds
 
-_ENTRY_COLUMNS = ("task", "model", "scenario", "member", "prior", "block", "row")
+_ENTRY_COLUMNS = (
+    "task",
+    "model",
+    "scenario",
+    "member",
+    "prior",
+    "block",
+    "row",
+    "chance",
+    "author",
+)
 
 
 class Timeline:
@@ -35,7 +47,7 @@ class Timeline:
     Step `i` comes just before round `i`. One more step follows the last round.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, *, weigh_scenarios: bool = True) -> None:
         self.inputs = inputs
         self.settings = inputs.target.settings
         entries = deadlines.counted(inputs).sort(deadlines.FORECAST_KEY)
@@ -46,18 +58,66 @@ class Timeline:
         if inputs.target.categorical:
             self.released = knowledge.number_categories(self.released, self.roster.categories)
         self.tasks = _tasks(self.entries, self.roster, inputs)
-        self._changes = self._changes_for(self.settings.release)
-        self.tasks = _with_knowledge(self.tasks, self._changes, self.origins)
-        self.news = _news(self.tasks, self._changes, self.origins)
+        self.changes = self._changes_for(self.settings.release)
+        self.tasks = _with_knowledge(self.tasks, self.changes, self.origins)
+        self.news = _news(self.tasks, self.changes, self.origins)
         self.kinds = suggested_kinds(self.released, self.origins)
 
-        self._entry = {name: self.entries[name].to_numpy() for name in _ENTRY_COLUMNS}
         columns = self.tasks.select("round", "series_number", pl.col("horizon").fill_null(0))
         self.all_tasks = Tasks(*(column.to_numpy() for column in columns))
         steps = np.arange(len(self) + 2)
         self.task_start = np.searchsorted(self.all_tasks.round, steps)
-        self.entry_start = np.searchsorted(self._entry["task"], np.arange(len(self.tasks) + 1))
         self.news_start = np.searchsorted(self.news["step"].to_numpy(), steps)
+
+        self._index(self.entries)
+        self.odds: scenarios.Odds | None = None
+        if weigh_scenarios and any(self.roster.scenarios):
+            self._weigh_scenarios()
+
+    def _index(self, entries: pl.DataFrame) -> None:
+        self.entries = entries
+        self._entry = {
+            each.name: each.to_numpy() for each in entries if each.name in _ENTRY_COLUMNS
+        }
+        self.entry_start = np.searchsorted(self._entry["task"], np.arange(len(self.tasks) + 1))
+
+    def _weigh_scenarios(self) -> None:
+        method = self.settings.method
+        peers = [Timeline(peer, weigh_scenarios=False) for peer in self.inputs.peers()]
+        shared = [(peer.roster.scenarios, evidence(peer, method)) for peer in peers if len(peer)]
+        priors = self.inputs.scenario_priors
+        self.odds = scenarios.Odds(self.roster.scenarios, priors, evidence(self, method), shared)
+        self._index(scenarios.weighed(self.entries, self.odds, joint=method == "bma"))
+        if method == "bma":
+            # Bayes' rule has been applied to scenarios and models together, and is in the priors.
+            self.settings = msgspec.structs.replace(self.settings, method="equal")
+
+    def next_members(self) -> pl.DataFrame:
+        """The entries of a task that every member answers after all that is known. Under
+        scenarios, these are the models and scenarios of the newest round."""
+        standings = [standing(model, self.inputs.rules) for model in self.roster.models]
+        priors = pl.Series(
+            [prior * (role == "member") for role, prior in standings], dtype=pl.Float64
+        )
+        rows = pl.DataFrame({"prior": priors}).with_columns(model=pl.int_range(pl.len()))
+        rows = rows.filter(pl.col("prior") > 0)
+        if self.odds is None or rows.is_empty():
+            return rows
+        newest = self.entries.filter(
+            pl.col("round") == len(self) - 1, pl.col("author") == pl.col("model")
+        )
+        pairs = (
+            newest.select("model", scenario="stated")
+            .unique()
+            .sort("model", "scenario")
+            .join(rows, "model", maintain_order="left")
+        )
+        pairs = pairs.with_columns(task=0, round=0, origin=LATEST, member=True)
+        if pairs.is_empty():
+            return rows.clear()
+        return scenarios.weighed(
+            pairs, self.odds, joint=self.inputs.target.settings.method == "bma"
+        )
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -68,7 +128,7 @@ class Timeline:
 
     def outcomes(self, release: Release | None = None, as_of: int = LATEST) -> Floats:
         """Each task's outcome at `as_of`, or NaN. The release defaults to the target's."""
-        changes = self._changes if release is None else self._changes_for(release)
+        changes = self.changes if release is None else self._changes_for(release)
         latest = changes.filter("counts", pl.col("as_of") <= as_of).filter(ends("task"))
         values = np.full(len(self.tasks), np.nan)
         values[latest["task"].to_numpy()] = latest["value"].to_numpy()
@@ -82,6 +142,8 @@ class Timeline:
 
     def load(self, entries: Ints, load: Load) -> Stack:
         forecasts = load(self._entry["block"][entries], self._entry["row"][entries])
+        if self.settings.spread:
+            return _with_spread(forecasts, self.settings.spread)
         return self._in_category_order(forecasts) if self.roster.categories else forecasts
 
     def panel(self, tasks: Ints, forecasts: Stack) -> Panel:
@@ -90,7 +152,9 @@ class Timeline:
         sizes = self.entry_start[tasks + 1] - self.entry_start[tasks]
         model, scenario, member, prior = (self._entry[name][rows] for name in _ENTRY_COLUMNS[1:5])
         task = np.repeat(np.arange(len(tasks)), sizes)
-        return Panel(self.all_tasks.take(tasks), task, model, scenario, member, prior, forecasts)
+        under = [self._entry[name][rows] for name in ("chance", "author") if name in self._entry]
+        own = self.all_tasks.take(tasks)
+        return Panel(own, task, model, scenario, member, prior, forecasts, *under)
 
     def _in_category_order(self, forecasts: Stack) -> Stack:
         names = self.roster.categories
@@ -142,6 +206,21 @@ class Timeline:
                 digest.update(column[heard].tobytes())
             prints.append(digest.hexdigest())
         return prints
+
+
+def _with_spread(forecasts: Stack, spread: str) -> Stack:
+    """Each point as a normal, with the standard deviation that the target assumes."""
+    size, parts = float(spread.removesuffix("%")), []
+    for form in forecasts.parts:
+        if form.name == "point":
+            sd = (
+                abs(form.numbers) * size / 100
+                if "%" in spread
+                else np.full_like(form.numbers, size)
+            )
+            form = FORMS["normal"](np.hstack([form.numbers, sd]))
+        parts.append(form)
+    return Stack(parts, forecasts.part)
 
 
 def _roster(entries: pl.DataFrame, inputs: Inputs) -> Roster:

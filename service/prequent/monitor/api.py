@@ -14,7 +14,9 @@ from prequent.monitor import (
     intake,
     listings,
     mending,
+    questions,
     recalibration,
+    scenarios,
     scores,
 )
 from prequent.monitor.workspace import Workspace
@@ -54,6 +56,8 @@ class Monitor(Workspace):
     set_target = configuration.set_target
     set_models = configuration.set_models
 
+    set_scenario = scenarios.set_scenario
+
     undo = mending.undo
     exclude = mending.exclude
     retract_forecasts = mending.retract_forecasts
@@ -78,6 +82,10 @@ class Monitor(Workspace):
     compare = _as_pandas(diagnostics.compare)
     reliability = _as_pandas(diagnostics.reliability)
     errors = _as_pandas(diagnostics.errors)
+
+    ask = _as_pandas(questions.ask)
+    suppose = _as_pandas(questions.suppose)
+    scenarios = _as_pandas(scenarios.scenarios)
 
     targets = _as_pandas(listings.targets)
     models = _as_pandas(listings.models)

@@ -45,7 +45,7 @@ def apply_settings(
 ) -> dict[str, object]:
     """Checks and stores the changes, and gives all that the user has now chosen."""
     chosen = {
-        name: str(value) if name in ("step", "grace", "delay") else value
+        name: str(value) if name in ("step", "grace", "delay", "spread") else value
         for name, value in (stored.chosen | dict(changes)).items()
         if value is not None
     }

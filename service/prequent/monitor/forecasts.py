@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from typing import Unpack
 
@@ -19,9 +18,10 @@ from prequent.errors import UsageError
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import forecasts as views
+from prequent.reporting.answers import NO_SPREAD
 from prequent.reporting.selection import Moment, Scope, Selection
 from prequent.reporting.table import Table, stacked
-from prequent.store import blocks, runs
+from prequent.store import runs
 
 _WEIGHTS = ("target", "origin", "scenario", "model", "weight")
 _MOST_LEVELS = 1000
@@ -49,17 +49,18 @@ def forecast(
                 for scope, each in _published(found.views, run)
             ]
             return Table(stacked(frames, views.COLUMNS), brief=views.side_by_side)
-        frames = []
+        frames, notes = [], set[str]()
         for view in found.computed:
             view = view.at(origin, view.results.origins())
             if view.scope.wants(COMPOSITE):
-                rounds = view.results.rounds(view.scope.first, view.scope.last)
+                rounds = list(view.results.rounds(view.scope.first, view.scope.last))
+                notes |= _caveats(rounds[-1][1]) if rounds else set()
                 composites = [(heading, issued.composite) for heading, issued in rounds]
                 series = view.catalogue.roster.series
                 frames.append(_composites(composites, series, view.scope, levels))
             if set(view.scope.models) - {COMPOSITE}:
                 frames += _submitted(view, levels)
-        return found.table(frames, views.COLUMNS, brief=views.side_by_side)
+        return found.table(frames, views.COLUMNS, notes=[*notes], brief=views.side_by_side)
 
 
 def quantile_levels(quantiles: float | Sequence[float] | None) -> Floats | None:
@@ -71,6 +72,10 @@ def quantile_levels(quantiles: float | Sequence[float] | None) -> Floats | None:
             f"Quantile levels lie between 0 and 1, as in 0.05,0.5,0.95. Give 1 to {_MOST_LEVELS}."
         )
     return levels
+
+
+def _caveats(issued: Issued) -> set[str]:
+    return {NO_SPREAD} if len(issued.sizes) and issued.per_task["unspread"].any() else set()
 
 
 def _published(found: Sequence[View], run: int) -> list[tuple[Scope, Publication]]:
@@ -100,7 +105,7 @@ def _composites(
 def _submitted(view: View, levels: Floats | None) -> list[pl.DataFrame]:
     from prequent.engine.timeline import Timeline
 
-    timeline, scope = Timeline(view.inputs()), view.scope
+    timeline, scope = Timeline(view.inputs(), weigh_scenarios=False), view.scope
     roster = timeline.roster
     wanted = [number for number, model in enumerate(roster.models) if scope.wants(model)]
     entries = timeline.entries.select("task", "model", "scenario").with_row_index("entry")
@@ -112,7 +117,7 @@ def _submitted(view: View, levels: Floats | None) -> list[pl.DataFrame]:
         ),
     )
     shown = [*scope.task_columns, *(["scenario"] if any(roster.scenarios) else []), "model"]
-    forecasts = timeline.load(rows["entry"].to_numpy(), partial(blocks.load, view.connection))
+    forecasts = timeline.load(rows["entry"].to_numpy(), timeline.inputs.load)
     return [
         views.values(
             own.select(shown),
@@ -136,7 +141,7 @@ def weights(
             frames = [
                 _as_shown(
                     pl.DataFrame(
-                        {"model": list(each.weights), "weight": list(each.weights.values())}
+                        each.weights, ["scenario", "model", "weight"], orient="row"
                     ).with_columns(origin=pl.lit(each.heading.origin, pl.Int64)),
                     scope,
                 )
@@ -160,12 +165,14 @@ def weights(
 
 
 def _as_shown(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
-    rows = scope.of_models(rows).sort("origin", "weight", "model", descending=[False, True, False])
+    rows = scope.of_models(rows).sort(
+        "origin", "weight", "model", "scenario", descending=[False, True, False, False]
+    )
     return rows.select(
         pl.lit(scope.target.name).alias("target"),
         scope.target.clock.show(rows["origin"]),
-        pl.lit(None, pl.String).alias("scenario"),
-        pl.exclude("origin"),
+        pl.col("scenario").replace("", None),
+        pl.exclude("origin", "scenario"),
     ).filter(pl.col("model").is_not_null())
 
 
@@ -176,12 +183,13 @@ def _weights_in_tasks(view: View) -> pl.DataFrame:
     voices = pl.DataFrame(
         {
             "origin": np.repeat(origins, issued.sizes),
+            "scenario": "",
             "model": pl.Series(view.catalogue.roster.models)[issued.per_voice["model"].astype(int)],
             "weight": issued.per_voice["weight"],
         }
     )
     share = pl.col("weight") / pl.sum("weight").over("origin")
-    return voices.group_by("origin", "model").sum().with_columns(share)
+    return voices.group_by("origin", "scenario", "model").sum().with_columns(share)
 
 
 def _issued(view: View) -> tuple[pl.DataFrame, Issued, Ints]:
@@ -201,9 +209,10 @@ def audit(
     """Draper's split of each composite's variance: between scenarios, between models and within
     them. For the newest round, or for one `origin`, or for "all"."""
     with query(self, selection) as found:
-        frames = []
+        frames, notes = [], set[str]()
         for view in found.computed:
             tasks, issued, _ = _issued(view.at(origin, view.results.origins()))
             if len(tasks) and not view.scope.target.categorical:
                 frames.append(views.audit(tasks, issued))
-        return found.table(frames, views.AUDIT_COLUMNS, brief=views.audit_shares)
+                notes |= _caveats(issued)
+        return found.table(frames, views.AUDIT_COLUMNS, notes=[*notes], brief=views.audit_shares)

@@ -21,7 +21,7 @@ from prequent.store import inputs, models
 from prequent.store.results import Results
 from prequent.store.targets import StoredTarget
 
-_GROUPINGS = ("horizon", "origin", "time", "series")
+_GROUPINGS = ("horizon", "origin", "time", "series", "scenario")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Brings stored results up to date with the inputs."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -17,7 +16,7 @@ from prequent.engine.timeline import Timeline
 from prequent.monitor.workspace import Progress, Workspace, with_data
 from prequent.reporting.selection import Names, listed
 from prequent.reporting.wording import counted
-from prequent.store import batches, blocks, inputs, runs, targets
+from prequent.store import batches, inputs, runs, targets
 from prequent.store.results import Results, Update
 from prequent.store.targets import StoredTarget
 
@@ -69,15 +68,21 @@ def recalibrate(self: Workspace, *, full: bool = False, target: Names = None) ->
 
 
 def resume(
-    connection: sa.Connection, stored: StoredTarget, timeline: Timeline, *, full: bool = False
+    connection: sa.Connection,
+    stored: StoredTarget,
+    timeline: Timeline,
+    *,
+    latest: int | None = None,
 ) -> Replay:
-    """A replay that starts from the last checkpoint which the current inputs leave standing."""
-    load, results = partial(blocks.load, connection), Results(connection, stored.id)
-    if full or not stored.readable:
+    """A replay that starts from the last checkpoint which the current inputs leave standing,
+    and from round `latest` at the latest."""
+    load, results = timeline.inputs.load, Results(connection, stored.id)
+    if not stored.readable:
         return Replay(timeline, load)
     # Each fingerprint covers the rounds before it, so the matches are an unbroken run.
     unchanged = sum(map(str.__eq__, results.round_fingerprints(), timeline.fingerprints))
-    start, state = results.checkpoint(unchanged, state_type(timeline.settings))
+    before = unchanged if latest is None else min(unchanged, latest)
+    start, state = results.checkpoint(before, state_type(timeline.settings))
     return Replay(timeline, load, results.recall, start=start, state=state)
 
 
@@ -91,7 +96,7 @@ def _compute(
 ) -> tuple[Update, runs.TargetRun]:
     timeline = Timeline(inputs.read(connection, stored.id, target))
     results = Results(connection, stored.id)
-    replay = resume(connection, stored, timeline, full=full)
+    replay = resume(connection, stored, timeline, latest=0 if full else None)
     update = Update(Catalogue(target, timeline.roster), replay.start, len(timeline))
     newest: Played | None = None
     for newest in replay:
@@ -101,7 +106,7 @@ def _compute(
     update.add_events(replay.events, lapses(timeline))
     _rescore(update, replay, [] if full else results.score_fingerprints())
 
-    settings = msgspec.structs.asdict(timeline.settings) | {"step": str(timeline.inputs.step)}
+    settings = msgspec.structs.asdict(target.settings) | {"step": str(timeline.inputs.step)}
     return update, runs.TargetRun(
         newest_batch=batches.newest(connection),
         settings=msgspec.to_builtins(settings | {"models": timeline.inputs.rules}),
@@ -131,8 +136,7 @@ def _rescore(update: Update, replay: Replay, stored: list[str]) -> None:
 
 
 def _publication(catalogue: Catalogue, played: Played) -> Publication:
-    models = [catalogue.roster.models[number] for number in played.weights.model]
-    weights = dict(zip(models, played.weights.weight.tolist(), strict=True))
+    weights = played.weights.named(catalogue.roster)
     return Publication(catalogue, played.heading, played.issued.composite, weights)
 
 
@@ -145,5 +149,5 @@ def _unchanged_publication(
     results = Results(connection, stored.id)
     origin = results.origins()[update.count - 1]
     ((heading, issued),) = results.rounds(origin, origin)
-    weights = dict(results.weights((origin, origin)).select("model", "weight").iter_rows())
+    weights = results.weights((origin, origin)).select("scenario", "model", "weight").rows()
     return Publication(update.catalogue, heading, issued.composite, weights)

@@ -25,7 +25,7 @@ _CALIBRATION = ("n", "verdict", "z_mean", "z_sd", "coverage_50", "coverage_90", 
 
 class Judging(Selection, total=False):
     by: Names
-    """Split each model's row by horizon, origin, time, series or a key column."""
+    """Split each model's row by horizon, origin, time, series, scenario or a key column."""
     as_of: Moment | None
     """Use the outcomes as they stood then."""
     outcomes: Release | None
@@ -45,7 +45,7 @@ class Judged:
             raise UsageError(f"There is no scale {judging['scale']!r}. Choose natural or log.")
         log, as_of = judging.get("scale") == "log", judging.get("as_of")
         release = Settings.parse({"release": judging.get("outcomes")}).release
-        afresh = afresh or log or release is not None or as_of is not None
+        afresh = afresh or "scenario" in self.by or log or release is not None or as_of is not None
         for view in found.views if afresh else found.computed:
             rows = self._afresh(view, release, as_of, log=log) if afresh else stored_scores(view)
             if len(rows):
@@ -78,7 +78,8 @@ class Judged:
             self.notes.append(f"Left out, having a negative outcome: {counted(negative, 'task')}.")
         origins = timeline.origins
         rounds = np.flatnonzero((origins >= scope.first) & (origins <= min(scope.last, moment)))
-        pieces = Scoring(timeline, outcomes, log=log).rows(rounds, replay.load, replay.issued)
+        scoring = Scoring(timeline, outcomes, log=log, by_scenario="scenario" in self.by)
+        pieces = scoring.rows(rounds, replay.load, replay.issued)
         rows = unpack(b"".join(piece.tobytes() for piece in pieces), SCORE_ROW)
         return leaderboard.scored(rows, timeline.roster, scope)
 

@@ -69,13 +69,15 @@ def side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def audit(tasks: pl.DataFrame, issued: Issued) -> pl.DataFrame:
-    """Adds the composite's moments to `tasks`, and the four parts that sum to its variance."""
+    """Adds the composite's moments to `tasks`, and the four parts of its variance with their shares."""
     parts = {name: issued.per_task[name] for name in AUDIT_PARTS}
     variance = issued.composite.variance()
     with np.errstate(invalid="ignore"):
         adjustment = variance - sum(parts.values())
     figures = {"mean": issued.composite.mean(), "variance": variance, **parts}
-    return tasks.hstack(pl.DataFrame(figures | {"adjustment": adjustment}).fill_nan(None))
+    table = tasks.hstack(pl.DataFrame(figures | {"adjustment": adjustment}))
+    shares = (pl.col(*AUDIT_PARTS, "adjustment") / pl.col("variance")).name.suffix("_share")
+    return table.with_columns(shares).fill_nan(None)
 
 
 def audit_shares(frame: pl.DataFrame) -> pl.DataFrame:

@@ -25,6 +25,7 @@ def scored(rows: pl.DataFrame, roster: Roster, scope: Scope) -> pl.DataFrame:
     rows = scope.named(rows.rename({"series": "series_number"}), roster.series)
     return rows.with_columns(
         names.gather(rows["model"] - COMPOSITE_NUMBER),
+        pl.Series("scenario", [None, *roster.scenarios], pl.String).gather(rows["scenario"] + 1),
         pl.col(SCORE_MEASURES).fill_nan(None),
         pl.col("round", "lag", "series_number").cast(pl.Int64),
         model_number="model",

@@ -1,6 +1,7 @@
 """Reads a target's stored inputs for the engine."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,9 @@ import sqlalchemy as sa
 from prequent.core.arrays import ranges
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Target
-from prequent.store import models
+from prequent.store import models, scenarios, targets
 from prequent.store.batches import live
-from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW, names_by_id
+from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW, load, names_by_id
 from prequent.store.codec import unpack
 from prequent.store.schema import batch_targets, batches, blocks
 
@@ -43,9 +44,24 @@ def read(connection: sa.Connection, target_id: int, target: Target) -> Inputs:
         outcomes.with_columns(
             _named(outcomes["series"], series), _named(outcomes["category"], category)
         ),
+        partial(load, connection),
         models.rules(connection, target_id),
         models.excluded(connection, target_id),
+        scenarios.priors(connection, target_id),
+        partial(_peers, connection, target),
     )
+
+
+def _peers(connection: sa.Connection, target: Target) -> list[Inputs]:
+    group = target.settings.scenario_group
+    return [
+        read(connection, stored.id, stored.target)
+        for stored in (targets.listing(connection).values() if group else ())
+        if stored.target
+        and stored.name != target.name
+        and stored.target.settings.scenario_group == group
+        and (stored.target.clock.kind == "integer") == (target.clock.kind == "integer")
+    ]
 
 
 def _rows(

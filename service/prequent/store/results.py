@@ -50,9 +50,9 @@ class Update:
 
     def add_weights(self, number: int, origin: int | None, given: Weights) -> None:
         reasons = {name: values.tolist() for name, values in given.reasons.items()}
-        for row, (model, weight) in enumerate(zip(given.model, given.weight.tolist(), strict=True)):
+        for row, (scenario, model, weight) in enumerate(given.named(self.catalogue.roster)):
             why = json.dumps({name: values[row] for name, values in reasons.items()})
-            shares = {"model": self.catalogue.roster.models[model], "weight": weight}
+            shares = {"scenario": scenario, "model": model, "weight": weight}
             self.rows[weights].append(
                 {"number": number, "origin": origin, "reasons": why, **shares}
             )
@@ -127,12 +127,25 @@ class Results:
     def weights(self, origins: tuple[int, int] | None) -> pl.DataFrame:
         """Those of the rounds between two origins, or else those that a next round would get."""
         when = weights.c.origin.between(*origins) if origins else weights.c.origin.is_(None)
-        query = self._select(weights, "origin", "model", "weight", "reasons").where(when)
+        query = self._select(weights, "origin", "scenario", "model", "weight", "reasons").where(
+            when
+        )
         rows = [
-            {"origin": origin, "model": model, "weight": weight, **json.loads(reasons)}
-            for origin, model, weight, reasons in self._connection.execute(query)
+            {
+                "origin": origin,
+                "scenario": scenario,
+                "model": model,
+                "weight": weight,
+                **json.loads(reasons),
+            }
+            for origin, scenario, model, weight, reasons in self._connection.execute(query)
         ]
-        kinds = {"origin": pl.Int64, "model": pl.String, "weight": pl.Float64}
+        kinds = {
+            "origin": pl.Int64,
+            "scenario": pl.String,
+            "model": pl.String,
+            "weight": pl.Float64,
+        }
         if not rows:
             return pl.DataFrame(schema=kinds)
         return pl.DataFrame(rows, schema_overrides=kinds, infer_schema_length=None)

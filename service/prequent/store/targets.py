@@ -63,6 +63,7 @@ def ensure(connection: sa.Connection, name: str) -> StoredTarget:
 
 
 def choose(connection: sa.Connection, target_id: int, settings: Mapping[str, object]) -> None:
+    touch(connection, [target_id])  # the group that it may be leaving
     connection.execute(targets.update().where(targets.c.id == target_id).values(settings=settings))
     touch(connection, [target_id])
 
@@ -72,6 +73,10 @@ def set_timezone(connection: sa.Connection, target_id: int, timezone: str) -> No
 
 
 def touch(connection: sa.Connection, target_ids: Sequence[int] | None = None) -> None:
-    """Marks the results of those targets, or of all, as out of date."""
+    """Marks as out of date those targets and the others in their scenario groups, or else all."""
     change = targets.update().values(revision=targets.c.revision + 1)
-    connection.execute(change if target_ids is None else change.where(targets.c.id.in_(target_ids)))
+    if target_ids is not None:
+        group = targets.c.settings["scenario_group"].as_string()
+        groups = connection.scalars(sa.select(group).where(targets.c.id.in_(target_ids))).all()
+        change = change.where(targets.c.id.in_(target_ids) | group.in_(set(groups) - {None}))
+    connection.execute(change)

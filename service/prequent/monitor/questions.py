@@ -1,0 +1,250 @@
+"""What-if questions. Nothing here is stored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from prequent.core.envelope import Envelope
+from prequent.engine import what_if
+from prequent.engine.inputs import Inputs, fits
+from prequent.engine.issued import Issued
+from prequent.engine.methods.method import Method
+from prequent.engine.panel import Panel
+from prequent.engine.step import Round, State, answer, first_state, speaking
+from prequent.engine.support import KINDS, support
+from prequent.engine.timeline import Timeline
+from prequent.engine.what_if import Priors
+from prequent.errors import UsageError
+from prequent.monitor.queries import View, query
+from prequent.monitor.recalibration import resume
+from prequent.monitor.workspace import Workspace, unknown
+from prequent.reporting import answers
+from prequent.reporting.answers import Question
+from prequent.reporting.selection import Moment, Selection
+from prequent.reporting.table import Table, stacked
+
+_WARNINGS_SHOWN = 5
+_SUPPOSED = ("target", "outcome", "scenario", "model", "weight", "weight_after")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One round answered afresh. `tasks` are the selected ones; `row` is each one's composite."""
+
+    timeline: Timeline
+    tasks: pl.DataFrame
+    members: Panel
+    issued: Issued
+
+
+class Bench:
+    """The newest selected round of one target, with what had been learned by its origin."""
+
+    def __init__(self, view: View, origin: Moment | None) -> None:
+        self.inputs = view.inputs()
+        timeline = Timeline(self.inputs)
+        self.scope = view.at(origin, timeline.origins.tolist()).scope
+        selected = self.scope.named(timeline.tasks.filter("combined"), timeline.roster.series)
+        self.number: int = selected.select(pl.max("round").fill_null(-1)).item()
+        self.state: State[Method] = first_state(timeline.settings)
+        if self.number >= 0:
+            replay = resume(view.connection, view.stored, timeline, latest=self.number)
+            self.state = next(each.state for each in replay if each.number == self.number)
+
+    def trial(self, inputs: Inputs, *, learned: bool = True) -> Trial:
+        """The record stays as it was learned under the stored priors."""
+        timeline = Timeline(inputs if learned else what_if.with_settings(inputs, method="equal"))
+        state = self.state
+        if not learned:
+            state = msgspec.structs.replace(state, method=first_state(timeline.settings).method)
+        tasks = timeline.tasks_of(np.array([self.number]))
+        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks), inputs.load))
+        if not len(panel.members):
+            raise UsageError(
+                "Those priors leave the round with no member. Give one a prior above 0."
+            )
+        kind = KINDS[timeline.kinds[self.number]]
+        round_ = Round(self.number, panel, timeline.levels[self.number][0], kind)
+        issued, _ = answer(state, round_, timeline.settings)
+        rows = timeline.tasks[tasks].filter("combined").rename({"composite_row": "row"})
+        named = self.scope.named(rows, timeline.roster.series)
+        return Trial(timeline, named, speaking(panel.members, issued), issued)
+
+
+def ask(
+    self: Workspace,
+    *,
+    above: float | None = None,
+    below: float | None = None,
+    quantile: float | None = None,
+    priors: Priors | None = None,
+    origin: Moment | None = None,
+    **selection: Unpack[Selection],
+) -> Table:
+    """Four answers for each task of a round: each model's, the prior mixture's, the composite's
+    and the envelope's.
+
+    `priors` tries other priors for models or scenarios, by name. A pair is a range, and gives the
+    mixture and the composite a `lower` and an `upper` answer.
+    """
+    question, tried = Question(above, below, quantile), list(what_if.corners(priors or {}))
+    frames, notes, names = [], [], set[str]()
+    with query(self, selection) as found:
+        for view in found.views:
+            if view.scope.target.categorical or (bench := Bench(view, origin)).number < 0:
+                continue
+            sent = bench.inputs.forecasts
+            names |= {*sent["model"].unique(), *sent["scenario"].unique()} - {""}
+            frame, unspread = _answers(bench, question, tried)
+            frames.append(frame)
+            notes += [answers.NO_SPREAD] if unspread else []
+    for pattern in priors or {}:
+        if frames and not any(fits(name, pattern) for name in names):
+            raise unknown("model", pattern, names)
+    table = stacked(frames, answers.COLUMNS)
+    return Table(table, [*dict.fromkeys(notes), *_as_notes(table)], brief=answers.brief)
+
+
+def _answers(
+    bench: Bench, question: Question, tried: Sequence[dict[str, float]]
+) -> tuple[pl.DataFrame, bool]:
+    choices = [what_if.with_priors(bench.inputs, priors) for priors in tried]
+    learned = [bench.trial(inputs) for inputs in choices]
+    # The last corner has the greatest of each prior, and so every member that any corner has.
+    trial, ranged = learned[-1], len(tried) > 1
+    members, alone = _alone(trial)
+    settings, kind = trial.timeline.settings, KINDS[trial.timeline.kinds[bench.number]]
+    bounds = support(settings, kind, members.forecasts)
+    envelope = Envelope(members.forecasts, members.task, bounds.lower, bounds.upper)
+    lower, upper = question.within(envelope)
+    warning = answers.warnings(question, trial.issued.composite, members.forecasts, alone)
+    rows = trial.tasks.select("task", "row")
+    alone = alone.with_columns(value=question.of(members.forecasts), row="task")
+    alone = (
+        bench.scope.of_models(alone).drop("task", "name").join(rows, "row", maintain_order="left")
+    )
+    mixed = [bench.trial(inputs, learned=False) for inputs in choices]
+    pieces = {
+        "model": alone.with_columns(weight=None if ranged else "weight"),
+        "prior mixture": _pooled(mixed, question),
+        "composite": _pooled(learned, question).join(
+            rows.with_columns(warning.gather(rows["row"])), "task"
+        ),
+        "envelope": rows.with_columns(lower=lower[rows["row"]], upper=upper[rows["row"]]),
+    }
+    long = pl.concat(
+        (piece.with_columns(answer=pl.lit(name)) for name, piece in pieces.items()),
+        how="diagonal_relaxed",
+    ).sort("task", maintain_order=True)
+    shown = long.join(trial.tasks.drop("row"), "task", maintain_order="left").select(
+        *bench.scope.task_columns,
+        pl.lit(str(question)).alias("question"),
+        *("answer", "scenario", "model", "weight", "value", "lower", "upper", "warning"),
+    )
+    return shown, bool(trial.issued.per_task["unspread"][rows["row"]].any())
+
+
+def _alone(trial: Trial) -> tuple[Panel, pl.DataFrame]:
+    """Each member under each scenario that it ran, with its weight in its task."""
+    members, roster = trial.members, trial.timeline.roster
+    author = members.model if members.author is None else members.author
+    mass = trial.issued.per_voice["weight"][members.voice] * members.scenario_share
+    rows = pl.DataFrame(
+        {
+            "task": members.task,
+            "scenario": pl.Series(roster.scenarios).gather(members.scenario).replace("", None),
+            "model": pl.Series(roster.models).gather(author),
+            "weight": mass,
+        }
+    ).with_columns(
+        pl.sum("weight").over("task", "scenario", "model"),
+        name=pl.concat_str("model", "scenario", separator=" under ", ignore_nulls=True),
+    )
+    own = np.flatnonzero(author == members.model)
+    return members.take(own), rows[own]
+
+
+def _pooled(trials: Sequence[Trial], question: Question) -> pl.DataFrame:
+    each = pl.concat(
+        trial.tasks.select("task", value=question.of(trial.issued.composite)[trial.tasks["row"]])
+        for trial in trials
+    )
+    if len(trials) == 1:
+        return each
+    return each.group_by("task").agg(lower=pl.min("value"), upper=pl.max("value"))
+
+
+def _as_notes(table: pl.DataFrame) -> Iterator[str]:
+    if table.is_empty():
+        return
+    warned = table.drop_nulls("warning")
+    task = table.columns[: table.columns.index("time") + 1]
+    for *named, warning in (
+        warned.head(_WARNINGS_SHOWN).select(*task, "warning").drop("origin").rows()
+    ):
+        yield f"{', '.join(str(part) for part in named if part is not None)}: {warning}."
+    if len(warned) > _WARNINGS_SHOWN:
+        yield f"{len(warned) - _WARNINGS_SHOWN:,} more tasks have a warning: see --format csv."
+
+
+def suppose(
+    self: Workspace,
+    outcomes: Sequence[float | str],
+    *,
+    origin: Moment | None = None,
+    **selection: Unpack[Selection],
+) -> Table:
+    """How the next round's weights would move if a round's selected tasks had each outcome."""
+    frames = []
+    with query(self, selection) as found:
+        for view in found.views:
+            inputs = view.inputs()
+            timeline = Timeline(inputs)
+            scope = view.at(origin, timeline.origins.tolist()).scope
+            tasks = timeline.tasks[scope.named(timeline.tasks, timeline.roster.series)["task"]]
+            if tasks.is_empty():
+                continue
+            moments = [timeline.origins[-1], *timeline.released["as_of"].top_k(1)]
+            now = _next_weights(view, timeline, "weight")
+            for outcome in outcomes:
+                value = _as_outcome(outcome, timeline)
+                supposed = Timeline(
+                    what_if.with_outcome(inputs, tasks, value, int(max(moments)) + 1)
+                )
+                moved = now.join(
+                    _next_weights(view, supposed, "weight_after"),
+                    ["scenario", "model"],
+                    maintain_order="left",
+                )
+                shown = moved.with_columns(
+                    pl.col("scenario").replace("", None),
+                    target=pl.lit(view.stored.name),
+                    outcome=pl.lit(value),
+                )
+                frames.append(scope.of_models(shown).select(_SUPPOSED))
+    return Table(stacked(frames, _SUPPOSED))
+
+
+def _as_outcome(outcome: float | str, timeline: Timeline) -> float | str:
+    if categories := timeline.roster.categories:
+        if str(outcome) not in categories:
+            raise UsageError(f"{outcome!r} is none of the categories: {', '.join(categories)}.")
+        return str(outcome)
+    value = pl.Series([str(outcome)]).cast(pl.Float64, strict=False)
+    if not value.is_finite().any():
+        raise UsageError(
+            f"{outcome!r} is not a number, which {timeline.inputs.target.name!r} needs."
+        )
+    return float(value.item())
+
+
+def _next_weights(view: View, timeline: Timeline, name: str) -> pl.DataFrame:
+    replay = resume(view.connection, view.stored, timeline)
+    for _ in replay:
+        pass
+    columns = {"scenario": pl.String, "model": pl.String, name: pl.Float64}
+    return pl.DataFrame(replay.next_weights().named(timeline.roster), columns, orient="row")

@@ -1,0 +1,108 @@
+"""One question about a forecast, and the warnings that its answers call for."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+import polars as pl
+
+from prequent.core.arrays import Floats, Ints
+from prequent.core.distribution import Distribution
+from prequent.core.envelope import Envelope
+from prequent.errors import UsageError
+
+COLUMNS = ("target", "origin", "time", "question", "answer", "model", "value", "lower", "upper")
+
+NO_SPREAD = (
+    "Predictive uncertainty is missing: some members give only a point and have no record of "
+    "errors yet, so the composite is too sure. Assume one with `prequent targets set NAME --spread`."
+)
+
+_FAR_THINNER = 3
+_TAIL = 0.2
+_CREDIBLE_WEIGHT = 0.05
+_SUPPORTED = np.array([0.05, 0.95])
+
+
+@dataclass(frozen=True)
+class Question:
+    """The chance of a value `above` or `below` a threshold, or a `quantile`. Exactly one is set."""
+
+    above: float | None = None
+    below: float | None = None
+    quantile: float | None = None
+
+    def __post_init__(self) -> None:
+        given = [value for value in vars(self).values() if value is not None]
+        if len(given) != 1 or not isfinite(given[0]):
+            raise UsageError("Ask one question, with a number: --above, --below or --quantile.")
+        if self.quantile is not None and not 0 < self.quantile < 1:
+            raise UsageError(f"The level is {self.quantile}, but it must lie between 0 and 1.")
+
+    def __str__(self) -> str:
+        if self.quantile is not None:
+            return f"{100 * self.quantile:g}% quantile"
+        return f"P(y > {self.above:g})" if self.below is None else f"P(y < {self.below:g})"
+
+    def of(self, forecasts: Distribution) -> Floats:
+        if self.quantile is not None:
+            return forecasts.quantile(np.array([self.quantile]))[:, 0]
+        if self.below is not None:
+            return forecasts.cdf_left(np.full(len(forecasts), self.below, float))
+        return 1 - forecasts.cdf(np.full(len(forecasts), self.above, float))
+
+    def within(self, envelope: Envelope) -> tuple[Floats, Floats]:
+        if self.quantile is not None:
+            low, high = envelope.quantile_bounds(np.array([self.quantile]))
+            return low[:, 0], high[:, 0]
+        if self.below is not None:
+            return envelope.cdf_bounds(np.full(len(envelope), self.below, float), strict=True)
+        low, high = envelope.cdf_bounds(np.full(len(envelope), self.above, float))
+        return 1 - high, 1 - low
+
+    def tails(
+        self, composite: Distribution, members: Distribution, task: Ints
+    ) -> tuple[Floats, Floats]:
+        """For each member: the composite's chance of the tail in question, and its own."""
+        if self.quantile is None:
+            return self.of(composite)[task], self.of(members)
+        edge = self.of(composite)[task]
+        own = 1 - members.cdf(edge) if self.quantile > 0.5 else members.cdf_left(edge)
+        return np.full(len(task), min(self.quantile, 1 - self.quantile)), own
+
+
+def warnings(
+    question: Question, composite: Distribution, members: Distribution, about: pl.DataFrame
+) -> pl.Series:
+    """A warning or null for each composite. `about` has each member's task, name and weight."""
+    task = about["task"].to_numpy()
+    pooled, own = question.tails(composite, members, task)
+    low, high = members.quantile(_SUPPORTED).T
+    centre = composite.mean()
+    rows = about.with_columns(
+        pooled=pooled, own=own, supports=(low <= centre[task]) & (centre[task] <= high)
+    )
+    weight, tail = pl.col("weight"), pl.col("own")
+    credible = (weight >= _CREDIBLE_WEIGHT) | (weight >= 0.5 / pl.len().over("task"))
+    heavier = (pl.col("pooled") <= _TAIL) & (tail > _FAR_THINNER * pl.col("pooled")) & (tail > 1e-6)
+    thin = rows.filter(credible, heavier).sort("own").unique("task", keep="last")
+    said: list[list[str]] = [[] for _ in range(len(composite))]
+    for row in thin.iter_rows(named=True):
+        said[row["task"]].append(
+            f"the composite gives this tail {100 * row['pooled']:.2g}%, but {row['name']} "
+            f"(weight {row['weight']:.2f}) gives it {100 * row['own']:.2g}%"
+        )
+    for number in rows.filter(~pl.any("supports").over("task"))["task"].unique():
+        said[number].append(
+            f"the composite's mean, {centre[number]:.4g}, is outside every member's 90% interval"
+        )
+    return pl.Series("warning", ["; ".join(each) or None for each in said], pl.String)
+
+
+def brief(frame: pl.DataFrame) -> pl.DataFrame:
+    who = pl.concat_str("scenario", "model", separator=": ", ignore_nulls=True)
+    task = frame.columns[: frame.columns.index("time") + 1]
+    answer = pl.when(pl.col("answer") == "model").then(who).otherwise("answer").alias("answer")
+    return frame.select(
+        *task, answer, "weight", pl.col("value").alias(frame["question"][0]), "lower", "upper"
+    )
