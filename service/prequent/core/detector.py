@@ -110,7 +110,7 @@ class Detector(msgspec.Struct, frozen=True):
         fit = np.full(allowed.shape, -np.inf)
         np.maximum.at(fit, model, lean[own].max(-1))
         was_open, evidence = grown(self.open, len(allowed)) > 0, capital[lane].sum(-1)
-        eligible = allowed & ~was_open & _explains(fit)
+        eligible = allowed & ~was_open & _explains(fit, was_open)
         passed = eligible[model] & (evidence >= PROMISE_ROUNDS / false_alarms)
         raised: dict[tuple[int, int], Raised] = {}
         for row, kind in np.argwhere(passed).tolist():
@@ -139,12 +139,13 @@ def _wagers(returns: Returns) -> tuple[Floats, Floats]:
     return share[:, None, None] * power * STAKES, returns.payoff**power
 
 
-def _explains(lean: Floats) -> Bools:
+def _explains(lean: Floats, is_open: Bools) -> Bools:
     """Which kinds fit the recent outcomes well enough to be named.
 
     Errors that are too large win bets on both shifts, and a shift wins bets on the tails.
     """
     rival = np.zeros(lean.shape)
     rival[:, [LOW, HIGH]] = lean[:, [NARROW]]
-    rival[:, NARROW] = lean[:, [LOW, HIGH]].max(axis=1) / 2
+    # Intervals that miss are a fault in themselves, unless an open alarm already accounts for it.
+    rival[:, NARROW] = np.where(is_open, lean, lean / 2)[:, [LOW, HIGH]].max(axis=1)
     return lean > np.maximum(rival, _LEAST_LEAN)

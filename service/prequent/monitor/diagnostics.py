@@ -113,7 +113,10 @@ def compare(
                 )
                 by = view.groups(judged.by)
                 frames.append(comparison.comparison(pairs, by, each_round=history))
-        note = f"A difference below zero favours {first!r}."
+        note = (
+            f"A difference below zero favours {first!r}. Rounds in which the forecasts lay "
+            "unusually far apart are scaled down in it."
+        )
         if not frames:
             note = f"{first!r} and {second!r} share no selected task that has an outcome."
         columns = comparison.COLUMNS[: -1 if history else None]

@@ -18,23 +18,21 @@ from prequent.reporting.wording import counted
 
 STATES = ("open", "acknowledged", "cleared")
 
-_SCHEMA = pl.Schema(
-    {
-        "target": pl.String,
-        "model": pl.String,
-        "kind": pl.String,
-        "raised_at": pl.Int64,
-        "evidence": pl.Float64,
-        "state": pl.String,
-        "since": pl.Int64,
-        "cleared_at": pl.Int64,
-        "explanation": pl.String,
-        "worst_horizons": pl.String,
-        "worst_series": pl.String,
-        "note": pl.String,
-        "acknowledged_at": pl.Datetime("us", "UTC"),
-    }
-)
+_SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
+    "target": pl.String,
+    "model": pl.String,
+    "kind": pl.String,
+    "raised_at": pl.Int64,
+    "evidence": pl.Float64,
+    "state": pl.String,
+    "since": pl.Int64,
+    "cleared_at": pl.Int64,
+    "explanation": pl.String,
+    "worst_horizons": pl.String,
+    "worst_series": pl.String,
+    "note": pl.String,
+    "acknowledged_at": pl.Datetime("us", "UTC"),
+}
 COLUMNS = tuple(_SCHEMA)
 
 
