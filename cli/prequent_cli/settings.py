@@ -38,7 +38,22 @@ class Timing:
 @dataclass
 class Choices:
     method: Annotated[
-        str | None, Option(help="How to combine: adaptive (the default), bma, equal or median.")
+        str | None,
+        Option(help="How to combine: adaptive (the default), bma, retrospective, equal or median."),
+    ] = None
+    memory: Annotated[
+        float | None,
+        Option(help="For adaptive: a record's half-life, in independent outcomes. Default: 60."),
+    ] = None
+    sharpness: Annotated[
+        float | None, Option(help="For adaptive: how far skill moves the weights. Default: 20.")
+    ] = None
+    corrections: Annotated[
+        bool | None, Option(help="For adaptive: recalibrate the pool. Default: yes.")
+    ] = None
+    forgetting: Annotated[
+        float | None,
+        Option(help="For bma and retrospective: the evidence kept each round. Default: 1."),
     ] = None
     grace: Annotated[
         str | None, Option(metavar="SPAN", help="How long after its origin a forecast is on time.")

@@ -65,6 +65,15 @@ class Categories(Form):
         deviations = np.asarray(self._positions - self.mean()[:, None], np.float64)
         return dot(self.probabilities, deviations * deviations)
 
+    @property
+    def coordinates(self) -> Floats:
+        """Points whose squared distance from `coordinates_of` an outcome is the `crps`."""
+        return self._below[:, 1:] if self.ordered else self.probabilities
+
+    def coordinates_of(self, outcomes: Floats) -> Floats:
+        reached = np.less_equal if self.ordered else np.equal
+        return reached(outcomes[:, None], self._positions).astype(np.float64)
+
     def brier(self, outcomes: Floats) -> Floats:
         happened = self._positions == outcomes[:, None]
         errors = self.probabilities - happened

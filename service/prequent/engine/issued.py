@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints, ranges
+from prequent.core.ledger import Lesson
 from prequent.core.stack import Stack
 from prequent.engine.panel import Panel
 
@@ -69,6 +70,11 @@ class News:
         rows = self.panel.combined
         members = self.panel.members.voices
         return News(members, self.previous[rows], self.outcome[rows], self.as_of[rows], self.issued)
+
+    def lesson(self, number: int) -> Lesson:
+        """These tasks as evidence, just before round `number`."""
+        tasks = self.panel.tasks
+        return Lesson(tasks.beat, number - tasks.round, tasks.series, tasks.horizon, self.entries())
 
     def entries(self) -> list[tuple[Floats, Floats]]:
         """Pairs of (outcome, sign) per task, whose evidence is to be added with that sign.

@@ -12,17 +12,21 @@ from prequent.core.stack import Stack
 
 @dataclass(frozen=True)
 class Tasks:
-    """Series are numbered in order of first appearance. A one-off quantity has horizon 0."""
+    """Series are numbered in order of first appearance. A one-off quantity has horizon 0.
+
+    `beat` is the time of the round, counted in usual gaps between rounds.
+    """
 
     round: Ints
     series: Ints
     horizon: Ints
+    beat: Floats
 
     def __len__(self) -> int:
         return len(self.round)
 
     def take(self, rows: Ints) -> "Tasks":
-        return Tasks(self.round[rows], self.series[rows], self.horizon[rows])
+        return Tasks(self.round[rows], self.series[rows], self.horizon[rows], self.beat[rows])
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,12 @@ class Panel:
     def normalised(self, weights: Floats) -> Floats:
         """Weights that sum to 1 in each task, so that absent models' shares go to those present."""
         return weights / self.total(weights)[self.task]
+
+    def shares(self, log_weights: Floats) -> Floats:
+        """As `normalised`, from logs, which may lie too far apart for their weights to be held."""
+        best = np.full(len(self.tasks), -np.inf)
+        np.maximum.at(best, self.task, log_weights)
+        return self.normalised(np.exp(log_weights - best[self.task]))
 
     def take(self, rows: Ints) -> "Panel":
         """Those rows, which must be in order, without the tasks that they leave empty."""

@@ -73,7 +73,8 @@ class Replay:
         rows = self.timeline.next_members()
         models, first, voice = np.unique(rows["model"], return_index=True, return_inverse=True)
         priors = rows["prior"].to_numpy()[first]
-        weights = next_weights(self.state, models, priors, len(self.timeline))
+        beat = float(self.timeline.beats[-1])
+        weights = next_weights(self.state, models, priors, beat, self.timeline.settings)
         if "author" not in rows.columns:
             return weights
         author, scenario, chance = (rows[n].to_numpy() for n in ("author", "scenario", "chance"))

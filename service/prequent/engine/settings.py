@@ -20,6 +20,10 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     """None means that nobody has said, so the value is inferred or has its stated default."""
 
     method: str = "adaptive"
+    memory: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 60.0
+    sharpness: Annotated[float, msgspec.Meta(ge=0, le=100)] = 20.0
+    forgetting: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
+    corrections: bool = True
     step: str | None = None
     grace: str = "1"
     delay: str | None = None

@@ -73,32 +73,39 @@ def answer(state: State[M], round_: Round, settings: Settings) -> tuple[Issued, 
     members = round_.panel.members
     if not len(members):
         return Issued.of([]), Weights(np.empty(0, np.int64), np.empty(0), {})
-    spread = state.spreads.of(members.voices)
-    voices = dressed(members.voices, spread)
+    dressing = state.spreads.of(members.voices)
+    voices = dressed(members.voices, dressing.spread)
     bounds = support(settings, round_.kind, voices.forecasts) if voices.numeric else Support()
-    occasion = Occasion(round_.number, settings, bounds, fine_levels(round_.levels))
-    combined = state.method.combine(voices, occasion)
+    occasion = Occasion(float(voices.tasks.beat[0]), settings, bounds, fine_levels(round_.levels))
+    models, first, place = np.unique(voices.model, return_index=True, return_inverse=True)
+    standings = state.method.standings(models, voices.prior[first], occasion.beat, settings)
+    combined = state.method.combine(voices, voices.shares(standings.log_weight[place]), occasion)
     mass = combined.weight[members.voice] * members.scenario_share
     parts = audit(voices if len(voices) == len(members) else members, mass)
     issued = Issued(
         Stack.of([combined.composite]),
         np.bincount(voices.task),
-        combined.per_task | parts,
+        combined.per_task | parts | {"basis": dressing.basis},
         combined.per_voice
-        | {"model": voices.model.astype(float), "weight": combined.weight, "spread": spread},
+        | {
+            "model": voices.model.astype(float),
+            "weight": combined.weight,
+            "spread": dressing.spread,
+        },
     )
-    models = np.unique(voices.model)
     shares = np.bincount(voices.model, combined.weight)[models] / len(voices.tasks)
-    weights = Weights(models, shares, state.method.reasons(models, round_.number))
+    weights = Weights(models, shares, standings.reasons)
     if members.author is not None:
         weights = weights.split(members.author, members.scenario, mass)
     return issued, weights
 
 
-def next_weights(state: State[M], models: Ints, priors: Floats, number: int) -> Weights:
-    """What round `number` would give those members if they all took part."""
+def next_weights(
+    state: State[M], models: Ints, priors: Floats, beat: float, settings: Settings
+) -> Weights:
+    """What a round at that beat would give those members if they all took part."""
     if not len(models):
         return Weights(models, priors, {})
-    logs = np.log(priors) + state.method.log_merit(models, number)
-    shares = np.exp(logs - logs.max())
-    return Weights(models, shares / shares.sum(), state.method.reasons(models, number))
+    standings = state.method.standings(models, priors, beat, settings)
+    shares = np.exp(standings.log_weight - standings.log_weight.max())
+    return Weights(models, shares / shares.sum(), standings.reasons)

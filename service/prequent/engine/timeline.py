@@ -19,6 +19,7 @@ from prequent.core.forms import FORMS
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.stack import Stack, by_form
 from prequent.engine import deadlines, knowledge, scenarios
+from prequent.engine.beats import beats
 from prequent.engine.clock import LATEST
 from prequent.engine.inputs import Inputs, Load, standing
 from prequent.engine.knowledge import ends, starts
@@ -64,7 +65,9 @@ class Timeline:
         self.kinds = suggested_kinds(self.released, self.origins)
 
         columns = self.tasks.select("round", "series_number", pl.col("horizon").fill_null(0))
-        self.all_tasks = Tasks(*(column.to_numpy() for column in columns))
+        number, series, horizon = (column.to_numpy() for column in columns)
+        self.beats = beats(self.origins)
+        self.all_tasks = Tasks(number, series, horizon, self.beats[number])
         steps = np.arange(len(self) + 2)
         self.task_start = np.searchsorted(self.all_tasks.round, steps)
         self.news_start = np.searchsorted(self.news["step"].to_numpy(), steps)

@@ -4,6 +4,7 @@ from prequent.engine.methods.adaptive import Adaptive
 from prequent.engine.methods.bayes import Bayes
 from prequent.engine.methods.fixed import Equal, Median
 from prequent.engine.methods.method import Method
+from prequent.engine.methods.retrospective import Retrospective
 from prequent.errors import UsageError
 
 METHODS: dict[str, type[Method]] = {
@@ -11,6 +12,7 @@ METHODS: dict[str, type[Method]] = {
     "bma": Bayes,
     "equal": Equal,
     "median": Median,
+    "retrospective": Retrospective,
 }
 
 

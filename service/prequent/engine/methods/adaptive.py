@@ -1,55 +1,143 @@
-"""The default: weights from each member's recent skill, relative to the members' median."""
+"""The default: weights from the members' records, and a pool that is then recalibrated.
+
+docs/composite.md explains it on one page.
+"""
 
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints, grown
+from prequent.core.arrays import Floats, Ints
+from prequent.core.consensus import credibility
+from prequent.core.corrections import Corrections, Pool, Proposals
+from prequent.core.dependence import ratio
+from prequent.core.ledger import Lesson
+from prequent.core.odds import Odds, tilted
+from prequent.core.outline import JUDGED, MIDDLE, loss, scale_of
 from prequent.core.pools import mean_quantiles, mixture_quantiles
+from prequent.core.scores import STANDARD_LEVELS
+from prequent.core.skill import Skill
+from prequent.core.team import team
 from prequent.engine.issued import News
-from prequent.engine.methods.method import Combined, Method, Occasion
+from prequent.engine.methods.method import (
+    Combined,
+    Method,
+    Occasion,
+    Standings,
+    bounded_mixture,
+    chances,
+)
 from prequent.engine.panel import Panel
 from prequent.engine.settings import Settings
 
-_HALF_LIFE = 8
-_WINDOW = 8 * _HALF_LIFE
-_NEWCOMER = 1.1
-_POWER = 7
+_WORST_LOSS = 2
+# Probabilities are pooled as a plain mixture with a bounded loss, so all their variety is of use.
+_ALIKE_QUANTITIES, _ALIKE_PROBABILITIES = 0.1, 1.0
 
 
 class Adaptive(Method, frozen=True):
-    """`ledger[age, model]` holds a round's summed loss, and the composite's on the same tasks."""
+    """A target uses `corrections` if it is a quantity, and `odds` if it is an event or category."""
 
-    newest: int = 0
-    ledger: Floats = msgspec.field(default_factory=lambda: np.zeros((_WINDOW, 0, 2)))
+    skill: Skill = msgspec.field(default_factory=Skill)
+    corrections: Corrections = msgspec.field(default_factory=Corrections)
+    odds: Odds = msgspec.field(default_factory=Odds)
 
     def learn(self, news: News, number: int, settings: Settings) -> Self:
-        members = news.panel
-        ledger = grown(self.ledger, members.model.max() + 1, axis=1)
-        ledger = np.concatenate([np.zeros((number - self.newest, *ledger.shape[1:])), ledger])
-        age = np.minimum(number - members.tasks.round, _WINDOW)[members.task]
-        ledger = grown(ledger, _WINDOW + 1)
-        for outcome, sign in news.entries():
-            reference = news.issued.composite.crps(outcome)[members.task]
-            loss = np.minimum(members.forecasts.crps(outcome[members.task]), 3 * reference)
-            both = np.column_stack([loss, reference]) * sign[members.task, None]
-            np.add.at(ledger, (age, members.model), both)
-        return type(self)(number, ledger[:_WINDOW])
+        members, lesson, notes = news.panel, news.lesson(number), news.issued.per_task
+        if members.numeric:
+            pool = Pool(notes["pool"], notes["bounds"])
+            made = Proposals(notes["revision"], notes["offered"], notes["shares"])
+            judged = _judge_quantities(members, lesson, notes["reference"])
+            corrections, odds = self.corrections.learn(lesson, pool, made), self.odds
+        else:
+            form = chances(members.forecasts)
+            pooled = type(form)(notes["pool"], form.labels)
+            losses = [
+                np.column_stack([form.crps(y[members.task]), pooled.crps(y)[members.task]])
+                for y, _ in lesson.entries
+            ]
+            judged = np.array(losses), form.coordinates, np.ones(len(pooled))
+            corrections = self.corrections
+            odds = self.odds.learn(lesson, pooled, notes["offered"], notes["shares"])
+        skill = self.skill.learn(lesson, members.task, members.model, *judged)
+        return type(self)(skill, corrections, odds)
 
-    def log_merit(self, models: Ints, number: int) -> Floats:
-        ledger = grown(self.ledger, models.max() + 1, axis=1)
-        size = ledger[..., 1].max(axis=1)
-        age = np.arange(_WINDOW) + number - self.newest
-        worth = 0.5 ** (age / _HALF_LIFE) / np.where(size > 0, size, np.inf)
-        loss, reference = (ledger * worth[:, None, None]).sum(axis=0).T
-        merit: Floats = -_POWER * np.log((loss + _NEWCOMER) / (reference + 1))
-        return merit[models]
+    def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
+        if not self.skill.started:
+            return Standings(np.log(priors))
+        record = self.skill.record(models, beat, settings.memory)
+        alike = _ALIKE_PROBABILITIES if self.odds.rates.sums.size else _ALIKE_QUANTITIES
+        chosen = team(record, priors, sharpness=settings.sharpness, alike=alike)
+        reasons = {
+            "prior": priors,
+            "relative_loss": 1 + record.excess,
+            "evidence": record.evidence,
+            "copies": chosen.copies,
+            "overlap": chosen.overlap,
+        }
+        return Standings(chosen.log_weight, reasons)
 
-    def combine(self, members: Panel, occasion: Occasion) -> Combined:
-        if not members.numeric or not self.ledger.any():
-            return super().combine(members, occasion)
-        weight = self.weights(members, occasion.number)
-        pooled = (members.forecasts, members.task, weight, occasion.levels)
-        quantiles = (mixture_quantiles(*pooled) + mean_quantiles(*pooled)) / 2
-        return Combined(occasion.tabulated(members, quantiles), weight)
+    def combine(self, members: Panel, weight: Floats, occasion: Occasion) -> Combined:
+        if members.numeric:
+            return self._combine_quantities(members, weight, occasion)
+        pool = chances(bounded_mixture(members, weight, occasion))
+        tilt, shares = self.odds.propose(pool, occasion.beat)
+        composite = tilted(pool, tilt, shares) if occasion.settings.corrections else pool
+        notes = {"pool": pool.numbers, "offered": tilt, "shares": shares}
+        return Combined(composite, weight, notes)
+
+    def _combine_quantities(self, members: Panel, weight: Floats, occasion: Occasion) -> Combined:
+        tasks, levels, started = members.tasks, occasion.levels, self.skill.started
+        lower, upper = occasion.support.lower, occasion.support.upper
+        if started:
+            outline = members.forecasts.quantile(JUDGED[[0, MIDDLE, -1]])
+            weight = members.normalised(weight * credibility(outline, members.task))
+        mixed = mixture_quantiles(members.forecasts, members.task, weight, levels)
+        free = _blended(members, weight, levels, mixed) if started else mixed
+        # The mixture says how much mass lies on a bound.
+        values = np.where((mixed > lower) & (mixed < upper), free, mixed).clip(lower, upper)
+        values.sort(axis=1)
+        pool = Pool(_at(STANDARD_LEVELS, levels, values), np.tile([lower, upper], (len(tasks), 1)))
+        made = self.corrections.propose(tasks.series, tasks.horizon, occasion.beat)
+        if started and occasion.settings.corrections:
+            values = pool.corrected(values, levels, made.applied)
+        notes = {
+            # Members are judged against the pool before its bounds, which may depend on the unit.
+            "reference": _at(JUDGED, levels, free),
+            "pool": pool.quantiles,
+            "bounds": pool.bounds,
+            "revision": made.revision,
+            "offered": made.offered,
+            "shares": made.shares,
+        }
+        if not started:
+            return Combined(bounded_mixture(members, weight, occasion), weight, notes)
+        return Combined(occasion.tabulated(members, values), weight, notes)
+
+
+def _at(wanted: Floats, levels: Floats, values: Floats) -> Floats:
+    return values[:, levels.searchsorted(wanted - 1e-9)]
+
+
+def _blended(members: Panel, weight: Floats, levels: Floats, mixed: Floats) -> Floats:
+    """The mean of the members' quantiles in the middle, giving way to the mixture in the tails."""
+    averaged = mean_quantiles(members.forecasts, members.task, weight, levels)
+    return np.sort(averaged + (mixed - averaged) * (2 * levels - 1) ** 4, axis=1)
+
+
+def _judge_quantities(
+    members: Panel, lesson: Lesson, pooled: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The losses, places and scales that `Skill` learns from."""
+    task, own, scale = members.task, members.forecasts.quantile(JUDGED), scale_of(pooled)
+    least = loss(pooled, pooled[:, MIDDLE])
+    losses = np.empty((len(lesson.entries), len(task), 2))
+    for pair, (outcome, _) in zip(losses, lesson.entries, strict=True):
+        reference = loss(pooled, outcome)
+        worst = _WORST_LOSS * np.maximum(reference, least)
+        pair[:, 0] = np.minimum(loss(own, outcome[task]), worst[task])
+        pair[:, 1] = reference[task]
+    # A shift of d scales costs a normal forecast about d^2 / 4 scales. Far gaps level off at 3.
+    gaps = ratio(own[:, 1::3] - pooled[task, 1::3], scale[task, None])
+    return losses, 3 * np.tanh(gaps / 3) / np.sqrt(4 * gaps.shape[1]), scale

@@ -1,14 +1,16 @@
 """Bayes' rule on the priors, with the members' mixture: Draper's equation 6."""
 
+from math import inf, log2
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints, grown
+from prequent.core.arrays import Floats, Ints
+from prequent.core.ledger import Fading
 from prequent.engine.issued import News
 from prequent.engine.likelihood import log_likelihood
-from prequent.engine.methods.method import Method
+from prequent.engine.methods.method import Method, Standings
 from prequent.engine.settings import Settings
 
 
@@ -16,25 +18,26 @@ class Bayes(Method, frozen=True):
     """`evidence` is each model's log likelihood, less that of the mixture on the same tasks.
 
     The mixture's part is common to all who took part, so it leaves Bayes' rule as it is. It keeps
-    the weight of a model that was absent where it was.
+    the weight of a model that was absent where it was. Evidence is multiplied by the target's
+    `forgetting` factor for each round that passes, and the priors are not.
     """
 
-    evidence: Floats = msgspec.field(default_factory=lambda: np.zeros(0))
+    evidence: Fading = msgspec.field(default_factory=Fading)
 
     def learn(self, news: News, number: int, settings: Settings) -> Self:
-        members = news.panel
-        evidence = grown(self.evidence, members.model.max() + 1)
+        members, gain = news.panel, np.zeros(len(news.panel))
         with np.errstate(divide="ignore"):
             log_weight = np.log(news.issued.per_voice["weight"])
         for outcome, sign in news.entries():
             own = log_likelihood(members, outcome[members.task])
             mixed = np.full(len(outcome), -np.inf)
             np.logaddexp.at(mixed, members.task, log_weight + own)
-            np.add.at(evidence, members.model, (own - mixed[members.task]) * sign[members.task])
-        return type(self)(evidence)
+            gain += (own - mixed[members.task]) * sign[members.task]
+        half_life = -1 / log2(settings.forgetting) if settings.forgetting < 1 else inf
+        beat = members.tasks.beat[members.task]
+        return type(self)(self.evidence.posted(beat, members.model, gain[:, None], half_life))
 
-    def log_merit(self, models: Ints, number: int) -> Floats:
-        return grown(self.evidence, models.max() + 1)[models]
-
-    def reasons(self, models: Ints, number: int) -> dict[str, Floats]:
-        return {"log_evidence": self.log_merit(models, number)}
+    def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
+        kept = settings.forgetting ** (beat - self.evidence.newest)
+        evidence = self.evidence.of(models)[:, 0] * kept
+        return Standings(np.log(priors) + evidence, {"prior": priors, "log_evidence": evidence})

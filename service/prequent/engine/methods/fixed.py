@@ -1,5 +1,6 @@
 """Methods that learn nothing."""
 
+from prequent.core.arrays import Floats
 from prequent.core.pools import median_quantiles
 from prequent.engine.methods.method import Combined, Method, Occasion
 from prequent.engine.panel import Panel
@@ -12,9 +13,8 @@ class Equal(Method, frozen=True):
 class Median(Method, frozen=True):
     """At each level, the median of the members' quantiles, weighted by their priors."""
 
-    def combine(self, members: Panel, occasion: Occasion) -> Combined:
+    def combine(self, members: Panel, weight: Floats, occasion: Occasion) -> Combined:
         if not members.numeric:
-            return super().combine(members, occasion)
-        weight = self.weights(members, occasion.number)
+            return super().combine(members, weight, occasion)
         quantiles = median_quantiles(members.forecasts, members.task, weight, occasion.levels)
         return Combined(occasion.tabulated(members, quantiles), weight)

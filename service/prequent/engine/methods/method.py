@@ -7,8 +7,10 @@ import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
+from prequent.core.categories import Categories
 from prequent.core.distribution import Distribution
 from prequent.core.pools import mixture, tabulate_by_task
+from prequent.core.stack import by_form
 from prequent.engine.issued import News
 from prequent.engine.panel import Panel
 from prequent.engine.settings import Settings
@@ -21,7 +23,7 @@ _NEGLIGIBLE = 1e-9
 class Occasion:
     """The round at hand. `levels` are those at which a composite is tabulated."""
 
-    number: int
+    beat: float
     settings: Settings
     support: Support
     levels: Floats
@@ -29,6 +31,14 @@ class Occasion:
     def tabulated(self, members: Panel, quantiles: Floats) -> Distribution:
         bounds = (self.support.lower, self.support.upper)
         return tabulate_by_task(members.forecasts, members.task, self.levels, quantiles, *bounds)
+
+
+@dataclass(frozen=True)
+class Standings:
+    """The log of each model's weight, give or take a constant, and the figures that explain it."""
+
+    log_weight: Floats
+    reasons: dict[str, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,23 +58,20 @@ class Method(msgspec.Struct, frozen=True):
         """The state before round `number`. The news holds members' voices alone."""
         return self
 
-    def log_merit(self, models: Ints, number: int) -> Floats:
-        """The log of the factor on each model's prior."""
-        return np.zeros(len(models))
+    def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
+        """How those members stand when they take part together in a round at that beat."""
+        return Standings(np.log(priors))
 
-    def reasons(self, models: Ints, number: int) -> dict[str, Floats]:
-        """Figures that explain those models' weights, shown beside them."""
-        return {}
-
-    def combine(self, members: Panel, occasion: Occasion) -> Combined:
-        weight = self.weights(members, occasion.number)
+    def combine(self, members: Panel, weight: Floats, occasion: Occasion) -> Combined:
+        """`weight` follows from the standings, and sums to 1 in each task."""
         return Combined(bounded_mixture(members, weight, occasion), weight)
 
-    def weights(self, members: Panel, number: int) -> Floats:
-        logs = np.log(members.prior) + self.log_merit(members.model, number)
-        best = np.full(len(members.tasks), -np.inf)
-        np.maximum.at(best, members.task, logs)
-        return members.normalised(np.exp(logs - best[members.task]))
+
+def chances(forecasts: Distribution) -> Categories:
+    """Forecasts of an event or of categories, which within a target all have the same columns."""
+    ((_, form),) = by_form(forecasts)
+    assert isinstance(form, Categories)
+    return form
 
 
 def bounded_mixture(members: Panel, weight: Floats, occasion: Occasion) -> Distribution:

@@ -1,0 +1,21 @@
+"""The time by which evidence ages."""
+
+import numpy as np
+import polars as pl
+
+from prequent.core.arrays import Floats, Ints
+
+_RECENT_GAPS = 16
+_LONGEST_PAUSE = 25
+
+
+def beats(origins: Ints) -> Floats:
+    """The time of each round, and of one more, counted in the gaps that were then usual.
+
+    >>> beats(np.array([0, 7, 14, 84, 91]))
+    array([ 0.,  1.,  2., 12., 13., 14.])
+    """
+    gaps = pl.Series(np.diff(origins), dtype=pl.Float64)
+    usual = gaps.rolling_quantile(0.75, "lower", _RECENT_GAPS, min_samples=1)
+    steps = (gaps / usual).round().clip(1, _LONGEST_PAUSE).to_numpy()
+    return np.cumsum(np.concatenate([[0.0], steps, [1.0]]))
