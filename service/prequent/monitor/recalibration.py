@@ -1,5 +1,6 @@
 """Brings stored results up to date with the inputs."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 import msgspec
@@ -42,7 +43,7 @@ class RunSummary:
 def recalibrate(self: Workspace, *, full: bool = False, target: Names = None) -> RunSummary:
     """Replays each target from the earliest round that has changed, or with `full` from the first.
 
-    Both give the same results. Nothing is locked while they are computed.
+    Both give the same results. Runs take turns at each target, and hold up no reader or ingest.
     """
     summary, started = RunSummary(), self.now()
     with self.database.read() as connection:
@@ -50,21 +51,28 @@ def recalibrate(self: Workspace, *, full: bool = False, target: Names = None) ->
     waiting = [stored.name for stored, _ in chosen if full or not stored.current]
     while waiting:
         name = waiting.pop(0)
-        with self.database.read() as connection:
-            stored = targets.listing(connection, name)[name]
-            if stored.target is None or (stored.current and not full):
-                continue
-            update, done = _compute(connection, stored, stored.target, self.progress, full=full)
-        with self.database.write() as connection:
-            if targets.listing(connection, name)[name].run != stored.run:
-                # Another run has replaced the results that this update builds on.
-                waiting.append(name)
-                continue
-            summary.run = summary.run or runs.start(connection, started, full=full)
-            Results(connection, stored.id).save(update, summary.run, stored.revision)
-            runs.record(connection, summary.run, stored.id, done, self.now())
+        with turn_at(self, name):
+            with self.database.read() as connection:
+                stored = targets.listing(connection, name)[name]
+                if stored.target is None or (stored.current and not full):
+                    continue
+                update, done = _compute(connection, stored, stored.target, self.progress, full=full)
+            with self.database.write() as connection:
+                if targets.listing(connection, name)[name].run != stored.run:
+                    # Our lock went with its connection, and the results that we built on are gone.
+                    waiting.append(name)
+                    continue
+                summary.run = summary.run or runs.start(connection, started, full=full)
+                Results(connection, stored.id).save(update, summary.run, stored.revision)
+                runs.record(connection, summary.run, stored.id, done, self.now())
         summary.targets[name] = done
     return summary
+
+
+def turn_at(workspace: Workspace, target: str) -> AbstractContextManager[None]:
+    """Waits until nobody else is computing that target's results, and keeps them out."""
+    waiting = partial(workspace.progress, f"Waiting for another run of {target}", 0, 1)
+    return workspace.database.lock(f"target {target}", waiting)
 
 
 def resume(
