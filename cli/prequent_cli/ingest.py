@@ -45,7 +45,7 @@ class Reading:
 
 @dataclass
 class Columns:
-    layout: Annotated[str | None, Option(help="Insist on a layout.")] = None
+    layout: Annotated[str | None, Option(help="Insist on a layout, such as wide.")] = None
     target: Annotated[str | None, Option(help="The target, where no column gives it.")] = None
     rename: Annotated[
         list[str] | None,
@@ -54,6 +54,8 @@ class Columns:
     keys: Annotated[
         list[str] | None, Option("--key", help="A column that tells series apart. Repeatable.")
     ] = None
+    series: Annotated[str | None, Option(help="The series, where no column gives it.")] = None
+    time: Annotated[str | None, Option(help="The time, where no column gives it.")] = None
     as_of: Annotated[str | None, Option(help="When these outcomes became known.")] = None
     number_repeats: Annotated[
         bool, Option("--number-repeats", help="Rows that repeat a key are separate series.")
@@ -82,7 +84,7 @@ class Forecasts:
     ] = None
     models: Annotated[
         list[str] | None,
-        Option(metavar="GLOB", help="The columns of a wide table that are models. Repeatable."),
+        Option(metavar="GLOB,...", help="The columns of a wide table that are models."),
     ] = None
     form: Annotated[
         Literal["point", "event", "samples"] | None, Option(help="What those columns hold.")
@@ -148,6 +150,10 @@ def _ingest(operation: str, source: object, store: Store, timing: Timing, *group
     from prequent.monitor import intake
 
     options: dict[str, Any] = given(*groups) | {"settings": given(timing)}
+    if timing.step and operation == "ingest_forecasts":
+        options["step"] = timing.step
+    if "models" in options:
+        options["models"] = [name for names in options["models"] for name in names.split(",")]
     options["where"] = pairs(options.get("where"), "--where")
     options["rename"] = {k: v[-1] for k, v in pairs(options.get("rename"), "--map").items()}
     try:

@@ -107,7 +107,7 @@ def _in_order(rows: Rows, shape: Shape, identities: Identities, cells: Cells) ->
     if not len(again):
         return cells
     unequal = cells.values[again] != cells.values[first]
-    refused = np.isnan(cells.values).any(axis=1)
+    refused = np.isnan(cells.values).sum(axis=1) > 0
     differ = unequal.any(axis=1) & ~refused[again] & ~refused[first]
     refuse_repeats(
         rows.table,

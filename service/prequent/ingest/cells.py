@@ -46,7 +46,7 @@ def read_cells(table: Table, shape: Shape, rows: Ints) -> Cells:
     else:
         labels, codes = _row_labels(table, shape, rows, values)
         cells = Cells(rows, codes, np.zeros(len(rows), np.int8), values, labels)
-        absent = absent.any(axis=1)
+        absent = np.logical_or.reduce(absent, axis=1)
     table.note("Left out {n} forecast values that are blank or marked as missing.", absent.sum())
     cells = cells.take(~absent.ravel()) if absent.any() else cells
     if labels.has_nulls():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from prequent.ingest import containers, delimited, limits
+from prequent.ingest.columns import printed
 from prequent.ingest.delimited import SURPLUS, Header, Text
 from prequent.ingest.findings import Refusal
 from prequent.ingest.inputs import Input
@@ -112,7 +113,7 @@ def _plain(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
         return column.cast(pl.String)
     if column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series([None if v is None else str(v) for v in column.to_list()], dtype=pl.String)
+        return printed(column)
     return column
 
 
@@ -138,4 +139,4 @@ def _joined(parts: list[Parsed]) -> Parsed:
     if SURPLUS in cells and frame[SURPLUS].null_count() == len(frame):
         frame = frame.drop(SURPLUS)
     sources = [source for part in parts for source in part.sources]
-    return Parsed(frame.rechunk(), first.written, first.separator, sources)
+    return Parsed(frame, first.written, first.separator, sources)

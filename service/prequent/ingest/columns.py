@@ -14,7 +14,7 @@ BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
 def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct values, and each row's position among them."""
     if column.dtype.is_nested() or column.dtype == pl.Null:
-        column = pl.Series([None if v is None else str(v) for v in column.to_list()], dtype=str)
+        column = printed(column)
     values = column.unique().drop_nulls().sort()
     if len(values) < 2:
         codes = column.is_null().to_numpy() * len(values)
@@ -23,6 +23,11 @@ def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
     else:
         codes = values.search_sorted(column).set(column.is_null(), len(values))
     return values.extend_constant(None, int(column.has_nulls())), np.asarray(codes, np.int64)
+
+
+def printed(column: pl.Series) -> pl.Series:
+    """Text from a type that polars cannot cast to it."""
+    return pl.Series([None if v is None else str(v) for v in column.to_list()], dtype=pl.String)
 
 
 def on_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -100,7 +100,8 @@ def _find_header(head: list[bytes]) -> tuple[Header, int]:
 def _decode(data: bytes) -> str:
     remedy = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16"
     if b"\0" in data:
-        raise Refusal("the file is not UTF-8 text", remedy)
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
+        raise Refusal("the file has a zero byte, so it is not UTF-8 text", remedy, line)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

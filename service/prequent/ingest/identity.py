@@ -62,7 +62,7 @@ def identify_forecasts(rows: Rows) -> Identities:
     sound = _sound(moments, ticks)
     for target, own in targets.alike([(t.clock, _step(t)) for t in targets.each]):
         _complete(table, target, own[sound[own]], ticks, targets.codes)
-    _check_complete(table, targets, ticks, sound)
+    _check_complete(rows, targets, ticks, sound)
     sound &= ticks["origin"] != NONE
     if rows.future_only:
         fitted = sound & (ticks["time"] <= ticks["origin"])
@@ -81,7 +81,7 @@ def identify_outcomes(rows: Rows) -> Identities:
     rows, of_row = _distinct_rows(rows, "time", "origin", "horizon", "as_of")
     targets, moments, ticks = _timing(rows, ("time", "origin", "as_of"))
     sound = _sound(moments, ticks)
-    _check_times(rows.table, targets, ticks["time"], sound & (ticks["origin"] == NONE))
+    _check_times(rows, targets, ticks["time"], sound & (ticks["origin"] == NONE))
     frame = _frame(rows, targets, ticks, ("time", "origin", "horizon", "as_of"))
     return _merged(frame, targets, of_row, sound)
 
@@ -90,8 +90,8 @@ def _distinct_rows(rows: Rows, *columns: str) -> tuple[Rows, Ints]:
     """One row for each spelling of these columns and the keys, so that each is read only once."""
     table = rows.table
     table.require("target", "give --target NAME")
-    others = [*table.reading.targets.values(), *rows.described.values()]
-    keys = dict.fromkeys([*rows.keys, *(key for other in others for key in other.keys)])
+    keys = [*rows.keys, *table.reading.known_keys()]
+    keys += [key for described in rows.described.values() for key in described.keys]
     used = [name for name in dict.fromkeys(["target", *columns, *keys]) if name in table]
     firsts, of_row = groups(table.frame.select(SOURCE, *used))
     narrow = replace(table, frame=table.frame.select(SOURCE, LINE, *used))
@@ -149,26 +149,28 @@ def _complete(table: Table, target: Target, own: Ints, ticks: dict[str, Ints], c
             table.flag(rows, "horizon", rule, "Give it, as in --step 1w")
 
 
-def _check_complete(table: Table, targets: Targets, ticks: dict[str, Ints], sound: Bools) -> None:
+def _check_complete(rows: Rows, targets: Targets, ticks: dict[str, Ints], sound: Bools) -> None:
     unexplained = sound & (ticks["horizon"] == NONE)
     neither = sound & (ticks["time"] == NONE)
     missing = (ticks["origin"] == NONE) & (unexplained | neither)
-    table.flag(missing, "origin", "the origin is missing", "Say when the forecast was made")
-    _check_times(table, targets, ticks["time"], unexplained)
+    rows.table.flag(missing, "origin", "the origin is missing", "Say when the forecast was made")
+    _check_times(rows, targets, ticks["time"], unexplained)
 
 
-def _check_times(table: Table, targets: Targets, times: Ints, checked: Bools) -> None:
+def _check_times(rows: Rows, targets: Targets, times: Ints, checked: Bools) -> None:
     """Only a one-off quantity may go without a time."""
-    timeless = checked & (times == NONE)
+    table, timeless = rows.table, checked & (times == NONE)
     if not timeless.any():
         return
     stepped = np.array([_step(target) is not None for target in targets.each])[targets.codes]
+    stepped &= "time" not in table and "horizon" not in table
     pairs = table.sources * len(targets.each) + targets.codes
     wrong = timeless & (stepped | np.isin(pairs, pairs[times != NONE]))
     remedy = "Give it in every row" if "time" in table else "Name its column with --map time=COLUMN"
     table.flag(wrong, "time", "the time is missing", remedy)
-    if "time" not in table:
-        table.note("There is no time column, so the target is taken to be a one-off quantity.")
+    for code in np.unique(targets.codes[timeless]):
+        if (name := targets.each[code].name) not in rows.described:
+            table.note(f"{name!r} has no time, so it is taken to be a one-off quantity.")
 
 
 def _frame(

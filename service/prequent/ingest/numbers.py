@@ -79,6 +79,7 @@ def _plain_numbers(table: Table, column: pl.Series) -> Floats:
 
 def _tidy(cells: pl.Series) -> pl.Series:
     text = cells.str.to_lowercase().str.strip_chars(' "').replace(TRUTHS)
+    text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-$1$2")  # as accountants write negatives
     return text.str.replace("\u2212", "-").str.replace_all("[\u00a0\u202f\u2019']", " ")
 
 

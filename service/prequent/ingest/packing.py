@@ -120,7 +120,9 @@ def _with_probabilities(block: Block) -> Packed | None:
 def _cdf(block: Block) -> Packed | None:
     below, edges = block.values(), block.label_matrix()
     outside = (below < -ROUNDING) | (below > 1 + ROUNDING)
-    falling = (np.diff(below, axis=1, prepend=-np.inf) < -ROUNDING) & ~outside.any(axis=1)[:, None]
+    falling = (np.diff(below, axis=1, prepend=-np.inf) < -ROUNDING) & ~outside.any(
+        axis=1, keepdims=True
+    )
     block.flag(outside, "a probability lies between 0 and 1", "Correct it")
     block.flag(falling, "a cumulative probability is below that of a lower threshold", "Correct it")
     if outside.any() or falling.any():

@@ -60,7 +60,7 @@ def number_repeats(rows: Rows) -> Rows:
     table = rows.table
     labels = [shape.label for shape in rows.shapes if shape.label]
     labels += [shape.columns[0] for shape in rows.shapes if shape.form == "histogram"]
-    known = [key for target in table.reading.targets.values() for key in target.keys]
+    known = table.reading.known_keys()
     alike = [name for name in {*IDENTITY, *rows.keys, *known, *labels} if name in table]
     numbered = table.put(REPEAT, pl.int_range(1, pl.len() + 1).over(SOURCE, *alike))
     return replace(rows, table=numbered, keys=(*rows.keys, REPEAT))

@@ -43,6 +43,9 @@ class Reading:
     undecided: set[str] = field(default_factory=set)
     findings: Findings = field(default_factory=Findings)
 
+    def known_keys(self) -> list[str]:
+        return sorted({key for target in self.targets.values() for key in target.keys})
+
 
 @dataclass(frozen=True)
 class Table:

@@ -12,13 +12,16 @@ from prequent.engine.clock import Clock, ClockKind
 from prequent.engine.records import KEY_SEPARATOR
 from prequent.engine.settings import Target
 from prequent.ingest import limits
-from prequent.ingest.columns import distinct, split, text
+from prequent.ingest.columns import as_text, distinct, split, text
 from prequent.ingest.findings import listing
 from prequent.ingest.moments import Moments
 from prequent.ingest.rows import Rows
 from prequent.ingest.spellings import Kind
 from prequent.ingest.table import Table
 
+_CONTROLS = r"[\x00-\x08\x0e-\x1f]"
+# The numbers that a spreadsheet gives the days from 1982 to 2064.
+_SERIALS = (30_000, 60_000)
 _CLOCKS: dict[int, ClockKind] = {
     Kind.QUARTER: "quarter",
     Kind.MONTH: "month",
@@ -42,14 +45,25 @@ class Targets:
 
 
 def names(table: Table, column: str, *, required: bool) -> pl.Series:
-    values = text(table[column])
+    written, codes = distinct(table[column])
+    values = as_text(written).str.normalize("NFC")
     lengths = values.str.len_bytes().to_numpy()
     if required:
-        table.flag(lengths == 0, column, f"the {column} has no name", "Name it in every row")
-    unfit = (lengths > limits.NAME_LENGTH) | values.str.contains(r"[\x00\x1f]").to_numpy()
+        rule = f"the {column} has no name"
+        table.flag((lengths == 0)[codes], column, rule, "Name it in every row")
+    unfit = (lengths > limits.NAME_LENGTH) | values.str.contains(_CONTROLS).to_numpy()
     rule = f"a name may have at most {limits.NAME_LENGTH:,} bytes, and no control characters"
-    table.flag(unfit, column, rule, "Correct it")
-    return values
+    table.flag(unfit[codes], column, rule, "Correct it")
+    _note_lookalikes(table, column, values.unique().sort())
+    return values.gather(codes)
+
+
+def _note_lookalikes(table: Table, column: str, values: pl.Series) -> None:
+    plain = values.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    twins = plain.filter(plain.is_duplicated())
+    if len(twins):
+        alike = listing(map(repr, values.filter(plain == twins[0])))
+        table.note(f"The {column} column has names that look alike but are kept apart: {alike}.")
 
 
 def find_targets(rows: Rows, moments: Mapping[str, Moments]) -> Targets:
@@ -71,6 +85,8 @@ def find_targets(rows: Rows, moments: Mapping[str, Moments]) -> Targets:
             keys = described.keys if described and not table.options.get("keys") else rows.keys
             target = Target(name, clock, keys)
             reading.undecided.add(name)
+            if clock.kind == "integer" and "time" in moments and not table.options.get("clock"):
+                _note_serials(table, moments["time"].integer)
         else:
             _check_clock(table, target, np.flatnonzero(codes == number))
         declared = {**target.declared, **rows.declared, **(described.declared if described else {})}
@@ -89,6 +105,14 @@ def _clock_kind(tallies: list[Ints]) -> ClockKind:
         if calendar.any():
             return _CLOCKS.get(int(np.flatnonzero(tally)[-1]), "date")
     return "date"
+
+
+def _note_serials(table: Table, times: Ints) -> None:
+    if ((times >= _SERIALS[0]) & (times <= _SERIALS[1])).all():
+        table.note(
+            "The times are read as whole numbers. If they are a spreadsheet's dates, undo this, "
+            "format them as dates and save again."
+        )
 
 
 def _check_clock(table: Table, target: Target, rows: Ints) -> None:

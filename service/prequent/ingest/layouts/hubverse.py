@@ -30,9 +30,9 @@ def _from_path(table: Table, attribute: str) -> pl.Series:
     inputs = table.reading.inputs
 
     def look_up(sources: pl.Series) -> pl.Series:
-        return pl.Series(
-            [getattr(inputs[source], attribute) for source in sources], dtype=pl.String
-        )
+        names = pl.Series([getattr(inputs[s], attribute) for s in sources], dtype=pl.String)
+        # A small integer per row is much cheaper to copy and compare than text.
+        return names.cast(pl.Enum(names.drop_nulls().unique()))
 
     return on_distinct(table[SOURCE], look_up)
 

@@ -31,8 +31,8 @@ def _with_cutoff(table: Table, shapes: list[Shape], *, future_only: bool = False
 
 
 def _nixtla_names(table: Table) -> Table:
-    table = standard(table).alias("origin", "cutoff").alias("outcome", "y")
-    return table.default("target", "y")
+    table = standard(table).alias("series", "unique_id").alias("origin", "cutoff")
+    return table.alias("outcome", "y").default("target", "y")
 
 
 def is_statsforecast(table: Table) -> bool:
@@ -109,7 +109,8 @@ def is_autogluon(table: Table) -> bool:
 
 
 def autogluon(table: Table) -> Iterator[Rows]:
-    yield _levels_and_point(table.default("model", "autogluon").default("target", "target"), "mean")
+    table = table.alias("series", "item_id").default("model", "autogluon")
+    yield _levels_and_point(table.default("target", "target"), "mean")
 
 
 def is_darts(table: Table) -> bool:

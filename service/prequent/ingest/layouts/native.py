@@ -16,7 +16,8 @@ from prequent.ingest.table import Table
 
 OUTCOMES = ("outcome", "observed", "observation", "actual")
 TIMES = ("target_end_date", "target_date", "date", "ds", "timestamp")
-SERIES = ("unique_id", "item_id")
+# An id is a series only beside the time column of the library that names it so.
+SERIES = {"unique_id": "ds", "item_id": "timestamp"}
 
 _SHAPES = (
     Shape("quantiles", ("value",), label="quantile"),
@@ -37,7 +38,8 @@ _FORM_HELP = (
 
 def standard(table: Table) -> Table:
     """With the usual other names of the time and series columns understood."""
-    return table.alias("time", *TIMES).alias("series", *SERIES)
+    ids = [name for name, time in SERIES.items() if time in table]
+    return table.alias("time", *TIMES).alias("series", *ids)
 
 
 def series_key(table: Table) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ def model_columns(table: Table) -> list[str]:
     options = table.options
     taken = {*IDENTITY, *table.claimed}
     taken.update(map(column_name, [*(options.get("keys") or ()), *(options.get("where") or ())]))
-    taken.update(key for target in table.reading.targets.values() for key in target.keys)
+    taken.update(table.reading.known_keys())
     free = [name for name in table.written if name not in taken and not _is_index(name)]
     chosen: set[str] = set()
     for pattern in options.get("models") or ["*"]:
