@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from prequent_cli import alarms, bounds, demo, ingest, mending, questions, running, settings, tables
+from prequent_cli import (
+    alarms,
+    bounds,
+    demo,
+    ingest,
+    mending,
+    questions,
+    running,
+    service,
+    settings,
+    tables,
+)
 from prequent_cli.options import Db
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -43,6 +54,7 @@ app.add_typer(questions.scenarios, name="scenarios")
 app.add_typer(questions.app)
 app.add_typer(mending.app)
 app.add_typer(mending.retract, name="retract")
+app.add_typer(service.app)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Self, TypeAlias
@@ -32,6 +33,12 @@ class Workspace:
         self.database = Database(store or os.environ.get("PREQUENT_DB") or "prequent.db")
         self.now = now
         self.progress = progress
+
+    def reporting_to(self, progress: Progress) -> Self:
+        """The same store and clock, with another listener."""
+        twin = copy(self)
+        twin.progress = progress
+        return twin
 
     def close(self) -> None:
         self.database.close()

@@ -1,0 +1,120 @@
+"""What is stale, failing or open, and the notifications that have gone out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import groupby
+
+import polars as pl
+import sqlalchemy as sa
+
+from prequent.monitor.log import log_of
+from prequent.monitor.queries import select
+from prequent.monitor.workspace import Workspace
+from prequent.reporting.table import Table, stacked
+from prequent.reporting.wording import counted
+from prequent.store import copies, jobs, outbox
+
+# A job is overdue once it has not finished this long after its time.
+PATIENCE = timedelta(hours=1)
+UNHEALTHY = ("failing", "overdue")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`count` is of alarms, files or messages, where the finding is about those."""
+
+    kind: str
+    name: str
+    state: str
+    detail: str
+    count: int | None = None
+
+
+def status(self: Workspace) -> Table:
+    """A row for each job, target and channel, with whatever needs attention first."""
+    ordered = sorted(findings(self), key=lambda finding: finding.state == "ok")
+    frame = pl.DataFrame(ordered, schema_overrides={"count": pl.Int64})
+    troubles = sum(finding.state != "ok" for finding in ordered)
+    note = f"To look at: {counted(troubles, 'thing')}." if troubles else "All is well."
+    return Table(frame, notes=[note], brief=lambda all_: all_.drop("count"))
+
+
+def findings(workspace: Workspace) -> list[Finding]:
+    with workspace.database.read() as connection:
+        return [
+            *(_of_job(job, workspace.now()) for job in _in_order(connection)),
+            *_of_targets(connection),
+            *(Finding("file", "watched", "refused", text, 1) for text in jobs.refusals(connection)),
+            *_of_channels(connection),
+            _of_backups(connection),
+        ]
+
+
+def health(workspace: Workspace) -> str:
+    """ "failing" or "overdue" if any job is, and otherwise "ok"."""
+    with workspace.database.read() as connection:
+        states = {_of_job(job, workspace.now()).state for job in _in_order(connection)}
+    return next((state for state in UNHEALTHY if state in states), "ok")
+
+
+def _in_order(connection: sa.Connection) -> list[jobs.Job]:
+    return [job for _, job in sorted(jobs.listing(connection).items())]
+
+
+def _of_job(job: jobs.Job, now: datetime) -> Finding:
+    if job.failures:
+        tries = counted(job.failures, "try", "tries")
+        detail = f"Since {_when(job.failing_since)}, in {tries}: {job.error}"
+        return Finding("job", job.name, "failing", detail)
+    if job.due_at and now > job.due_at + PATIENCE:
+        detail = f"Was due at {_when(job.due_at)}. Is `prequent serve` running?"
+        return Finding("job", job.name, "overdue", detail)
+    following = f"; next at {_when(job.due_at)}" if job.due_at else ""
+    return Finding("job", job.name, "ok", f"Last done: {_when(job.succeeded_at)}{following}.")
+
+
+def _of_targets(connection: sa.Connection) -> Iterator[Finding]:
+    for view in select(connection, {}).views:
+        name = view.stored.name
+        if view.stored.current:
+            yield Finding("target", name, "ok", "The results are up to date.")
+        else:
+            yield Finding("target", name, "stale", "Run `prequent recalibrate`.")
+        entries = log_of(view).entries if view.stored.readable else []
+        if count := sum(entry.state == "open" for entry in entries):
+            detail = f"{counted(count, 'open alarm')}. See `prequent alarms --state open`."
+            yield Finding("alarms", name, "open", detail, count)
+
+
+def _of_channels(connection: sa.Connection) -> Iterator[Finding]:
+    waiting = sorted(outbox.waiting(connection), key=lambda each: each.channel)
+    for channel, group in groupby(waiting, lambda each: each.channel):
+        own = list(group)
+        error = next((each.error for each in own if each.error), "None has been tried yet.")
+        detail = f"{counted(len(own), 'message')} waiting. {error}"
+        yield Finding("channel", channel, "waiting", detail, len(own))
+
+
+def _of_backups(connection: sa.Connection) -> Finding:
+    for path, made_at in reversed(copies.listing(connection, "backup").items()):
+        return Finding("backup", path.name, "ok", f"Made at {_when(made_at)}.")
+    return Finding("backup", "none", "ok", "`prequent db backup` makes one.")
+
+
+def _when(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else "never"
+
+
+def notifications(self: Workspace) -> Table:
+    """Every notification, with when it was sent or why it has not been."""
+    with self.database.read() as connection:
+        frame = pl.DataFrame(outbox.listing(connection), infer_schema_length=None)
+    brief = ("channel", "title", "queued_at", "sent_at", "failures", "error")
+    return Table(stacked([frame], brief), brief=lambda all_: all_.select(brief))
+
+
+def drop_notifications(self: Workspace, channel: str) -> int:
+    """Gives up the messages that wait for a channel, and returns their number."""
+    with self.database.write(create=False) as connection:
+        return outbox.give_up(connection, [channel])

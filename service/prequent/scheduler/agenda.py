@@ -1,0 +1,179 @@
+"""The jobs, and the running of those that are due.
+
+The store says when each is next due. So a job that was missed, for whatever reason and however
+often, runs once; and two services share the work.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from prequent.errors import PrequentError
+from prequent.monitor.recalibration import recalibrate
+from prequent.monitor.workspace import Workspace
+from prequent.scheduler import archive
+from prequent.scheduler.config import Config
+from prequent.scheduler.cron import Schedule, pause
+from prequent.scheduler.notifier import Notifier, message
+from prequent.scheduler.pickup import Pickup
+from prequent.store import jobs
+from prequent.store.jobs import Job
+
+log = logging.getLogger(__name__)
+
+
+class Stopping(BaseException):
+    """Abandons the work in hand. It is still due, so the next start takes it up."""
+
+
+@dataclass(frozen=True)
+class Duty:
+    """`work` says what it did, if anything. An `eager` duty is done at every start."""
+
+    name: str
+    schedule: Schedule
+    work: Callable[[], str | None]
+    eager: bool = True
+
+
+class Agenda:
+    """Folders are relative to `base`. Setting `stop` ends long work at its next sign of progress."""
+
+    def __init__(self, workspace: Workspace, config: Config, base: Path) -> None:
+        self.stop = threading.Event()
+        self.workspace = workspace = workspace.reporting_to(lambda *_: self._heed_stop())
+        self.notifier = notifier = Notifier(workspace, config.notify)
+        report = partial(archive.write_report, workspace, config, base, notifier)
+        planned = [
+            *((w.name, w.schedule, Pickup(workspace, w, base, notifier)) for w in config.watch),
+            ("recalibrate", config.recalibrate.schedule, self._recalibrate),
+            ("report", config.report.schedule, report),
+            (
+                "backup",
+                config.backup.schedule,
+                partial(archive.write_backup, workspace, config, base),
+            ),
+        ]
+        self.duties = [
+            Duty(name, schedule, work, eager=name != "backup")
+            for name, text, work in planned
+            if (schedule := config.schedule(text))
+        ]
+        # Failures that the store could not take, as on a full disk.
+        self._unrecorded: dict[str, Job] = {}
+
+    @property
+    def failing_unrecorded(self) -> bool:
+        return bool(self._unrecorded)
+
+    def _heed_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopping
+
+    def _recalibrate(self) -> str | None:
+        summary = recalibrate(self.workspace)
+        return None if summary.run is None else " ".join(str(summary).split())
+
+    def begin(self) -> None:
+        """Records the schedules, and makes the eager duties due."""
+        now, names = self.workspace.now(), [duty.name for duty in self.duties]
+        with self.workspace.database.write() as connection:
+            jobs.keep_only(connection, names)
+            known = jobs.listing(connection)
+            for duty in self.duties:
+                job = known.get(duty.name, Job(duty.name, ""))
+                due = now if duty.eager or job.failures else job.due_at
+                if due is None or (job.schedule != str(duty.schedule) and due > now):
+                    due = duty.schedule.after(now)
+                jobs.save(connection, replace(job, schedule=str(duty.schedule), due_at=due))
+
+    def describe(self) -> None:
+        """Logs the next run times, in the schedules' own zone."""
+        log.info("The store is %s.", self.workspace.database.name)
+        for duty in self.duties:
+            first = duty.schedule.after(self.workspace.now())
+            times = [t.astimezone(duty.schedule.zone) for t in (first, duty.schedule.after(first))]
+            following = ", then ".join(f"{time:%a %Y-%m-%d %H:%M %Z}" for time in times)
+            log.info("%s (%s): %s%s", duty.name, duty.schedule, "now, " * duty.eager, following)
+
+    def run_due(self) -> list[str]:
+        """Does all that is due, in order, and gives the names of the jobs that failed."""
+        failed = []
+        with self._unless_stopped():
+            for duty in self.duties:
+                self._heed_stop()
+                if self._due(duty) and not self._attempt(duty):
+                    failed.append(duty.name)
+        return failed
+
+    def notify(self) -> bool:
+        """Announces new alarms and sends what waits. Tells whether all that was tried went out."""
+        with self._unless_stopped(), self.workspace.database.lock("outbox", self._heed_stop):
+            self.notifier.announce_alarms()
+            return not self.notifier.deliver(self.stop.is_set)
+        return True
+
+    @contextmanager
+    def _unless_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        except Stopping:
+            log.info("Stopped in mid-job. The next start takes it up.")
+
+    def _due(self, duty: Duty) -> Job | None:
+        if (job := self._unrecorded.get(duty.name)) is None:
+            with self.workspace.database.read() as connection:
+                job = jobs.listing(connection).get(duty.name, Job(duty.name, str(duty.schedule)))
+        return job if job.due_at is None or job.due_at <= self.workspace.now() else None
+
+    def _attempt(self, duty: Duty) -> bool:
+        with self.workspace.database.lock(f"job {duty.name}", self._heed_stop):
+            if (job := self._due(duty)) is None:
+                return True  # Another service did it while we waited.
+            started = self.workspace.now()
+            try:
+                outcome = duty.work()
+            except Exception as error:
+                self._record(_failed(job, duty, error, self.workspace.now()), job)
+                return False
+            if outcome:
+                log.info("%s: %s", duty.name, outcome, extra={"job": duty.name})
+            done = Job(duty.name, job.schedule, duty.schedule.after(started), self.workspace.now())
+            return self._record(done, job)
+
+    def _record(self, job: Job, before: Job) -> bool:
+        """People hear of a spell of failures once, however many tries it takes."""
+        try:
+            with self.workspace.database.write() as connection:
+                jobs.save(connection, job)
+                if (spell := job if job.failures else before).failures:
+                    title, about = f"Failed: {job.name}", [job.name, spell.failing_since]
+                    body = (
+                        f"{spell.error}\nIt is tried again until it works: see `prequent status`."
+                    )
+                    self.notifier.queue(connection, message("failure", about, title, body))
+        except PrequentError as error:
+            log.error("%s could not be recorded: %s", job.name, error, extra={"job": job.name})
+            retry = self.workspace.now() + pause(max(job.failures, 1))
+            self._unrecorded[job.name] = replace(job, due_at=retry)
+            return False
+        self._unrecorded.pop(job.name, None)
+        return True
+
+
+def _failed(job: Job, duty: Duty, error: Exception, now: datetime) -> Job:
+    foreseen = isinstance(error, PrequentError | OSError)
+    text = str(error) if foreseen else f"{type(error).__name__}: {error}"
+    log.error("%s failed: %s", duty.name, text, exc_info=not foreseen, extra={"job": duty.name})
+    return replace(
+        job,
+        due_at=min(now + pause(job.failures + 1), duty.schedule.after(now)),
+        failing_since=job.failing_since or now,
+        failures=job.failures + 1,
+        error=text[:2000],
+    )

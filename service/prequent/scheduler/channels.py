@@ -1,0 +1,82 @@
+"""Sends one message to one webhook, Slack channel or mailbox, through Apprise."""
+
+import logging
+import os
+import re
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from prequent.errors import PrequentError
+from prequent.store.outbox import Message
+
+_TONES = {"alarm": "warning", "failure": "failure"}
+_SECONDS = 20
+
+
+def check(variable: str) -> None:
+    _service(variable)
+
+
+def send(variable: str, message: Message) -> str | None:
+    """Gives None once the receiver has accepted it, and otherwise what went wrong."""
+    import apprise
+
+    service, body = _service(variable), f"{message.body}\n\nid: {message.id}"
+    if hasattr(service, "payload_extras"):
+        service.payload_extras |= {"id": message.id, "event": message.event}
+        service.headers["Idempotency-Key"] = message.id
+    elif hasattr(service, "smtp_host"):
+        service.headers["Message-ID"] = f"<{message.id}@prequent.invalid>"
+    result = apprise.Apprise(service).notify(
+        body,
+        message.title,
+        _TONES.get(message.event, "info"),
+        body_format="text",
+        timeout=_SECONDS,
+        log_level=logging.WARNING,
+    )
+    if result:
+        return None
+    # The library's own words can quote the URL, so only a status code is taken from them.
+    code = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in result.logs()))
+    if code:
+        return f"{service.service_name} answered with status {code[1]}."
+    return f"{service.service_name} could not be reached, or refused. Check {variable}."
+
+
+def _service(variable: str) -> Any:
+    import apprise
+
+    for name in ("apprise", "urllib3"):
+        talker = logging.getLogger(name)
+        talker.propagate = False
+        if not talker.handlers:
+            talker.addHandler(logging.NullHandler())
+    if not (url := os.environ.get(variable, "").strip()):
+        raise PrequentError(f"{variable} is not set. Put the URL to notify in that variable.")
+    asset = apprise.AppriseAsset(app_id="prequent", app_desc="prequent", image_url_mask="")
+    service = apprise.Apprise.instantiate(url, asset) or _webhook(url, asset)
+    if service is None:
+        raise PrequentError(
+            f"{variable} holds no URL that can be notified. Give a webhook's https:// URL, "
+            "Slack's, or mailtos://user:password@host?to=address."
+        )
+    return service
+
+
+def _webhook(url: str, asset: Any) -> Any:
+    """Any web address that is no known service's gets JSON."""
+    import apprise
+
+    if not re.match("https?://", url):
+        return None
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    scheme = parts.scheme.replace("http", "json")
+    service: Any = apprise.Apprise.instantiate(f"{scheme}://{parts.netloc}", asset)
+    if service is not None:
+        # Apprise would take the query for its own options.
+        service.fullpath, service.params = parts.path or "/", dict(parse_qsl(parts.query, True))
+    return service
