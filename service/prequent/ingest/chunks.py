@@ -132,7 +132,7 @@ def _names(header: Sequence[str]) -> dict[str, str]:
 
 def _joined(parts: list[Parsed]) -> Parsed:
     first = parts[0]
-    frame = pl.concat([part.frame for part in parts], how="diagonal", rechunk=False)
+    frame = pl.concat([part.frame[first.frame.columns] for part in parts], rechunk=False)
     cells = [name for name in frame.columns if name not in (SOURCE, LINE)]
     if all(frame[name].has_nulls() for name in first.written):
         frame = frame.filter(pl.any_horizontal(pl.col(cells).is_not_null()))

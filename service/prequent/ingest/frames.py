@@ -46,9 +46,9 @@ def to_frame(value: Any) -> pl.DataFrame:
         if value.schema.get("distribution") != pl.Object:
             return value
         return value.drop("distribution").hstack(_families(value["distribution"]))
-    if hasattr(value, "reset_index") and hasattr(value, "columns"):
-        return _from_pandas(value)
-    if hasattr(value, "__arrow_c_stream__"):
+    if hasattr(value, "reset_index"):
+        return _from_pandas(value.to_frame(value.name or "value") if value.ndim == 1 else value)
+    if hasattr(value, "__arrow_c_stream__") and hasattr(value, "schema"):
         return pl.DataFrame(value)
     if hasattr(value, "dist") and hasattr(value, "kwds"):
         return _families([value])
