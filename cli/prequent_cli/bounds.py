@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, numbers
+from prequent_cli.options import Filters, Output, Store, numbers, pairs
 from prequent_cli.tables import Origin
 
 app = group()
@@ -70,4 +70,35 @@ def bounds_record(
     options["nominal"] = numbers(nominal, "--nominal")
     with store.open() as workspace:
         table = tables.bounds_record(workspace, **filters.selection, **options)
+    output.show(table)
+
+
+@command(app)
+def total(
+    filters: Filters,
+    output: Output,
+    store: Store,
+    over: Annotated[
+        list[str] | None,
+        Option(help="Sum over series (the default), horizon or a key column. Repeatable."),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="Leave out this value of a key. Repeatable."),
+    ] = None,
+    origin: Origin = None,
+    quantiles: Annotated[
+        str | None, Option(metavar="LEVELS", help="Any levels, with commas.")
+    ] = None,
+) -> None:
+    """Bound a sum of forecasts: if independent, if perfectly dependent, and whatever holds.
+
+    Example: prequent total --over location --without location=US --horizon 1
+    """
+    from prequent.monitor import totals
+
+    options: Any = {"over": over, "origin": origin, "without": pairs(without, "--without")}
+    options["quantiles"] = numbers(quantiles, "--quantiles")
+    with store.open() as workspace:
+        table = totals.total(workspace, **filters.selection, **options)
     output.show(table)

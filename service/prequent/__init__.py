@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from prequent.errors import InputError, PrequentError, StoreError, UsageError
 
 if TYPE_CHECKING:
+    from prequent.core.pbox.box import PBox
     from prequent.monitor.api import Monitor
 
-__all__ = ["InputError", "Monitor", "PrequentError", "StoreError", "UsageError"]
+__all__ = ["InputError", "Monitor", "PBox", "PrequentError", "StoreError", "UsageError"]
 
 
 def __getattr__(name: str) -> object:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> object:
         from prequent.monitor.api import Monitor
 
         return Monitor
+    if name == "PBox":
+        from prequent.core.pbox.box import PBox
+
+        return PBox
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from prequent.core.arrays import Floats
 from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Pieces, Precedence
-from prequent.core.rows import dot, last_up_to, rank
+from prequent.core.rows import dot, last_up_to, pick, rank
 
 
 class Samples(Form):
@@ -20,6 +20,12 @@ class Samples(Form):
     @property
     def draws(self) -> Floats:
         return self.numbers[:, : self._count]
+
+    def by_id(self) -> tuple[Floats, Floats]:
+        """Each row's ids in ascending order, and the draws that they name."""
+        ids = self.numbers[:, self._count :]
+        order = np.argsort(ids, axis=1)
+        return pick(ids, order), pick(self.draws, order)
 
     @property
     def _count(self) -> int:

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Bools, Floats
+from prequent.core.pbox.box import STEPS, PBox
 from prequent.core.stack import by_form
 from prequent.engine.clock import LATEST
 from prequent.engine.settings import Release, Settings
-from prequent.errors import UsageError
+from prequent.errors import PrequentError, UsageError
 from prequent.monitor.envelopes import Enveloped, Submissions
 from prequent.monitor.forecasts import quantile_levels
 from prequent.monitor.queries import View, period, query
@@ -20,6 +21,7 @@ from prequent.monitor.workspace import Workspace
 from prequent.reporting import bounds as views
 from prequent.reporting.selection import Moment, Names, Selection
 from prequent.reporting.table import Table, stacked
+from prequent.reporting.wording import counted
 
 _MOST_BANDS = 20
 
@@ -100,6 +102,31 @@ def _probabilities(rows: pl.DataFrame, part: Enveloped, kept: Bools) -> pl.DataF
         rows, pl.Series("category", form.labels or [None], pl.String), low, high
     )
     return long.select(pl.exclude("members"), "members")
+
+
+def pbox(
+    self: Workspace,
+    *,
+    origin: Moment | None = None,
+    credible: bool = False,
+    steps: int = STEPS,
+    **selection: Unpack[Selection],
+) -> PBox:
+    """The envelope of one task, as a `PBox` to compute with. The options are those of `bounds`."""
+    with query(self, selection) as found:
+        chosen = [submissions_at(view, origin) for view in found.views]
+        if (count := sum(given.entries["task"].n_unique() for given in chosen)) != 1:
+            raise UsageError(
+                f"The selection covers {counted(count, 'task')}, but a p-box is of one. "
+                "Choose it with target, origin, horizon and where."
+            )
+        ((given, part),) = [(given, part) for given in chosen for part in given.enveloped()]
+        _, envelope = part.envelope.among(given.credible(part.entries) | (not credible))
+    if not all(form.numeric for form in part.forecasts.parts):
+        raise UsageError("A p-box is of a quantity. For categories and events, use bounds().")
+    if not len(envelope):
+        raise PrequentError("The record has ruled out every member. Leave `credible` off.")
+    return PBox.enclosing(envelope, steps=steps)
 
 
 def bounds_record(

@@ -1,17 +1,21 @@
 """Gathers the forecasts that a selection covers, and envelopes them a few rounds at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Bools, Ints
 from prequent.core.envelope import Envelope
+from prequent.core.samples import Samples
 from prequent.core.stack import Stack
 from prequent.engine.clock import LATEST
 from prequent.engine.events import CALIBRATION_KINDS, alarms_from
+from prequent.engine.inputs import Inputs
+from prequent.engine.records import RETRACTED
 from prequent.engine.support import support
 from prequent.engine.timeline import Timeline
 from prequent.monitor.queries import View
@@ -45,6 +49,21 @@ class Submissions:
     def of(cls, view: View) -> "Submissions":
         return cls(view, Timeline(view.inputs(), weigh_scenarios=False))
 
+    @classmethod
+    def of_samples(cls, view: View, inputs: Inputs) -> "Submissions":
+        """Samples alone, including those that a model's quantiles for the task would outrank."""
+        sampled = inputs.forecasts.filter(
+            pl.col("form").is_in([Samples.name, RETRACTED]),
+            pl.col("origin").is_between(view.scope.first, view.scope.last),
+        )
+        # The step is inferred from all the forecasts, and so has to be handed on.
+        chosen = inputs.target.chosen | {"step": str(inputs.step)}
+        target = msgspec.structs.replace(inputs.target, chosen=chosen)
+        narrowed = replace(
+            inputs, target=target, forecasts=sampled, outcomes=inputs.outcomes.clear()
+        )
+        return cls(view, Timeline(narrowed, weigh_scenarios=False))
+
     @cached_property
     def tasks(self) -> pl.DataFrame:
         return self.view.scope.named(self.timeline.tasks, self.timeline.roster.series)
@@ -65,18 +84,19 @@ class Submissions:
         load = partial(blocks.load, self.view.connection)
         return self.timeline.load(entries["entry"].to_numpy(), load)
 
+    def envelope(self, forecasts: Stack, task: Ints) -> Envelope:
+        # A bound that past outcomes only suggest is as much an invention as a tail.
+        bounds = support(self.timeline.settings, "real", forecasts)
+        return Envelope(forecasts, task, bounds.lower, bounds.upper)
+
     def enveloped(self) -> Iterator[Enveloped]:
         rounds = self.entries["round"].unique(maintain_order=True).to_numpy()
         for run in self.timeline.chunks(rounds, 5_000_000):
             entries = self.entries.filter(pl.col("round").is_between(run[0], run[-1]))
             forecasts = self.load(entries)
-            # A bound that past outcomes only suggest is as much an invention as a tail.
-            bounds = support(self.timeline.settings, "real", forecasts)
             task = np.unique(entries["task"].to_numpy(), return_inverse=True)[1]
             tasks = self.tasks.join(entries, "task", "semi", maintain_order="left")
-            yield Enveloped(
-                tasks, entries, forecasts, Envelope(forecasts, task, bounds.lower, bounds.upper)
-            )
+            yield Enveloped(tasks, entries, forecasts, self.envelope(forecasts, task))
 
     def credible(self, entries: pl.DataFrame) -> Bools:
         """Which entries are from a model with no open alarm on its calibration at their origin."""

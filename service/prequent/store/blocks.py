@@ -171,3 +171,8 @@ def newest_origin(connection: sa.Connection, target_id: int) -> int | None:
     mine = (blocks.c.target_id == target_id) & live(blocks.c.batch_id)
     newest: int | None = connection.scalar(sa.select(sa.func.max(blocks.c.origin)).where(mine))
     return newest
+
+
+def has_form(connection: sa.Connection, target_id: int, form: str) -> bool:
+    mine = (blocks.c.target_id == target_id) & (blocks.c.form == form)
+    return connection.scalar(sa.select(blocks.c.id).where(mine).limit(1)) is not None

@@ -1,0 +1,1 @@
+"""Probability boxes: distributions that are known only to lie between two others."""
