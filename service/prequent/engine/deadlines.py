@@ -40,13 +40,19 @@ def counted(inputs: Inputs) -> pl.DataFrame:
     return pl.concat([standing.filter(~pl.col("shared")), shared])
 
 
+def deadline_of(versions: pl.DataFrame, inputs: Inputs) -> pl.Expr:
+    """For the rows of `versions`, in their present order."""
+    origin, time = pl.col("origin"), pl.col("time")
+    grace = pl.lit(inputs.later(versions["origin"], inputs.target.settings.grace))
+    return pl.when(time > origin).then(pl.min_horizontal(grace, time)).otherwise(grace)
+
+
 def _judge(versions: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
-    origin, time, delivery = pl.col("origin"), pl.col("time"), pl.col("delivery")
+    delivery = pl.col("delivery")
     issued, late, place = pl.col("issued"), pl.col("late"), pl.col("place")
     undated = pl.col("issued_at").is_null()
     in_form = [*FORECAST_KEY, "precedence"]
-    grace = pl.lit(inputs.later(versions["origin"], inputs.target.settings.grace))
-    deadline = pl.when(time > origin).then(pl.min_horizontal(grace, time)).otherwise(grace)
+    deadline = deadline_of(versions, inputs)
     moment = (
         pl.when(~undated)
         .then("issued_at")

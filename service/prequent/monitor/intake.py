@@ -43,31 +43,32 @@ def ingest_forecasts(self: Workspace, source: Any, **options: Unpack[IngestOptio
     Each is stored whole or not at all. If any is refused, the rest are stored and InputError is
     raised.
     """
-    return _ingest(self, "forecasts", partial(reading.read_forecasts, _several(source)), options)
+    return take(self, "forecasts", partial(reading.read_forecasts, _several(source)), options)
 
 
 def ingest_outcomes(self: Workspace, source: Any, **options: Unpack[IngestOptions]) -> Receipt:
     """Stores outcomes and their revisions, in the way that `ingest_forecasts` stores forecasts."""
-    return _ingest(self, "outcomes", partial(reading.read_outcomes, _several(source)), options)
+    return take(self, "outcomes", partial(reading.read_outcomes, _several(source)), options)
 
 
 def ingest_hub(
     self: Workspace, folder: str | os.PathLike[str], **options: Unpack[IngestOptions]
 ) -> Receipt:
     """Stores a forecast hub's submissions and outcome versions. Unchanged files are skipped."""
-    return _ingest(self, "hub", partial(reading.read_hub, folder), options)
+    return take(self, "hub", partial(reading.read_hub, folder), options)
 
 
 def _several(source: Any) -> Sequence[Any]:
     return source if isinstance(source, list | tuple) else [source]
 
 
-def _ingest(
+def take(
     workspace: Workspace,
     kind: str,
     read: Callable[[ReadOptions, reading.Context], Delivery],
     options: IngestOptions,
 ) -> Receipt:
+    """Stores whatever `read` delivers."""
     if strange := options.keys() - IngestOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(strange)!r}")
     dry_run, restate = options.pop("dry_run", False), options.pop("restate", False)

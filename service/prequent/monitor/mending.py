@@ -65,9 +65,17 @@ def exclude(
 
 
 def retract_forecasts(
-    self: Workspace, origin: Moment, *, reason: str, **selection: Unpack[Selection]
+    self: Workspace,
+    origin: Moment,
+    *,
+    reason: str,
+    only_in_time: bool = False,
+    **selection: Unpack[Selection],
 ) -> tuple[int, int]:
-    """Withdraws a model's forecasts for one round, or "all". Returns the batch and the count."""
+    """Withdraws a model's forecasts for one round, or "all". Returns the batch and the count.
+
+    `only_in_time` refuses them all if any is past its deadline.
+    """
     if not selection.get("model"):
         raise UsageError("Name the model whose forecasts are to be withdrawn.")
     with self.database.write(create=False) as connection:
@@ -76,7 +84,14 @@ def retract_forecasts(
             held = view.inputs()
             rows = deadlines.counted(held)
             rows = _selected(view.at(origin, []), rows.with_columns(held.horizons(rows)))
-            chosen.append((view, view.scope.of_models(rows).select(FORECAST_KEY)))
+            rows = view.scope.of_models(rows).select(FORECAST_KEY)
+            now = stamp(connection, view.stored.id, view.scope.target, self.now())
+            if only_in_time and (late := len(rows.filter(deadlines.deadline_of(rows, held) < now))):
+                raise PrequentError(
+                    f"The deadline has passed for {late:,} of those forecasts, so none was "
+                    "withdrawn. Only the operator can withdraw one now."
+                )
+            chosen.append((view, rows))
         count = _count(chosen, "forecast")
         source = ", ".join(listed(selection.get("model")))
         record = Batch("retraction", source, reason=reason, forecasts=count)
