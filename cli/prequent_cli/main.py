@@ -6,11 +6,13 @@ import typer
 
 from prequent_cli import (
     alarms,
+    backtest,
     bounds,
     demo,
     ingest,
     mending,
     questions,
+    report,
     running,
     service,
     settings,
@@ -46,8 +48,10 @@ app.add_typer(demo.app)
 app.add_typer(ingest.app, name="ingest")
 app.add_typer(running.app)
 app.add_typer(tables.app)
+app.add_typer(backtest.app)
 app.add_typer(bounds.app)
 app.add_typer(alarms.app)
+app.add_typer(report.app)
 app.add_typer(settings.models, name="models")
 app.add_typer(settings.targets, name="targets")
 app.add_typer(questions.scenarios, name="scenarios")

@@ -34,6 +34,12 @@ def say(text: object) -> None:
     print(harmless(str(text)), file=sys.stderr)
 
 
+def print_text(text: str) -> None:
+    """What the output's encoding cannot hold becomes a question mark."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(harmless(text).encode(encoding, "replace").decode(encoding), end="")
+
+
 @contextmanager
 def progress() -> Iterator["Progress"]:
     """A line that rewrites itself on a terminal. Elsewhere, a line every few seconds."""

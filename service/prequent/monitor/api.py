@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from prequent.monitor import (
     alarms,
+    backtest,
     bounds,
     configuration,
     diagnostics,
@@ -16,8 +17,10 @@ from prequent.monitor import (
     mending,
     questions,
     recalibration,
+    report,
     scenarios,
     scores,
+    totals,
 )
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.table import Table
@@ -66,15 +69,22 @@ class Monitor(Workspace):
 
     recalibrate = recalibration.recalibrate
 
+    chart = report.chart
+    report = report.report
+
     forecast = _as_pandas(forecasts.forecast)
     weights = _as_pandas(forecasts.weights)
     audit = _as_pandas(forecasts.audit)
     bounds_record = _as_pandas(bounds.bounds_record)
+    pbox = bounds.pbox
+    total = _as_pandas(totals.total)
     bounds = _as_pandas(bounds.bounds)
     calibration = _as_pandas(scores.calibration)
     pit = _as_pandas(scores.pit)
     coverage = _as_pandas(scores.coverage)
     scores = _as_pandas(scores.scores)
+
+    backtest = _as_pandas(backtest.backtest)
 
     acknowledge = alarms.acknowledge
     worst_series = _as_pandas(alarms.worst_series)

@@ -1,0 +1,140 @@
+"""Reads a target's newest round for a report, with the rounds and outcomes that lead up to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from prequent.core.stack import Stack
+from prequent.engine import knowledge
+from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.issued import Issued
+from prequent.engine.results import Heading
+from prequent.engine.timeline import Timeline
+from prequent.monitor.queries import View
+from prequent.reporting import forecasts as views
+from prequent.reporting.report.dossier import LEVELS, Outlook, with_series
+from prequent.store import blocks
+
+_PAST_TIMES = 60
+_TASK = ("series", "time", "horizon")
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """Stored rounds. `tasks` has the selected ones, and `row` is a place in `issued`."""
+
+    tasks: pl.DataFrame
+    issued: Issued
+
+    @classmethod
+    def of(cls, view: View, rounds: Sequence[tuple[Heading, Issued]]) -> "Rounds":
+        headings = [heading for heading, _ in rounds]
+        scope = replace(view.scope, first=EARLIEST, last=LATEST)
+        tasks = views.tasks_of(headings, view.catalogue.roster.series, scope)
+        return cls(with_series(tasks, scope.target.keys), Issued.of([each for _, each in rounds]))
+
+    def forecasts(self, tasks: pl.DataFrame, columns: Sequence[str] = _TASK) -> pl.DataFrame:
+        chosen = self.issued.composite.take(tasks["row"].to_numpy())
+        return summarised(tasks.select(columns), chosen)
+
+
+def summarised(rows: pl.DataFrame, forecasts: Stack) -> pl.DataFrame:
+    """Each row with its forecast's LEVELS, or once for each of its probabilities."""
+    levels = np.array(list(LEVELS.values()))
+    if all(form.numeric for form in forecasts.parts):
+        return rows.hstack(pl.DataFrame(forecasts.quantile(levels), list(LEVELS), orient="row"))
+    return views.values(rows, forecasts, levels)
+
+
+def outlook(
+    view: View,
+    timeline: Timeline,
+    origins: Sequence[int],
+    *,
+    as_of: int,
+    room: int,
+    first: str | None,
+) -> Outlook:
+    """The largest series that fit in about `room` rows, after the one named `first`."""
+    *earlier, last = view.results.rounds(origins[-_PAST_TIMES:][0], origins[-1])
+    newest, past = Rounds.of(view, [last]), Rounds.of(view, earlier)
+    composite = newest.forecasts(newest.tasks)
+    entries = _entries(view, timeline, origins[-1])
+    names = _by_size(composite, entries, first)
+    times = min(max(_PAST_TIMES, 6 * entries["time"].n_unique()), 4 * _PAST_TIMES)
+    series = names[: max(1, room // (2 * times + len(entries) // max(len(names), 1)))]
+    shown = pl.col("series").is_in(series)
+    tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
+    forecasts = timeline.load(entries["entry"].to_numpy(), partial(blocks.load, view.connection))
+    scenario = ["scenario"] if any(timeline.roster.scenarios) else []
+    outcomes = _outcomes(view, timeline, as_of).filter(shown)
+    return Outlook(
+        series,
+        len(names),
+        composite.filter(shown),
+        members=summarised(entries.select(*_TASK, "model", *scenario), forecasts),
+        track=past.forecasts(_track(past.tasks.filter(shown), entries, times), (*_TASK, "origin")),
+        outcomes=_around(outcomes, entries, times),
+        audit=_audit(view, newest, tasks),
+    )
+
+
+def _entries(view: View, timeline: Timeline, origin: int) -> pl.DataFrame:
+    """The round's forecasts from the members, or from the models that the selection names."""
+    roster, scope = timeline.roster, view.scope
+    tasks = timeline.tasks.filter(pl.col("origin") == origin)
+    entries = timeline.entries.select("task", "model", "scenario", "member").with_row_index("entry")
+    rows = scope.named(entries.join(tasks, "task").sort("entry"), roster.series)
+    rows = rows.with_columns(
+        pl.Series(name, names, pl.String).gather(rows[name])
+        for name, names in (("model", roster.models), ("scenario", roster.scenarios))
+    )
+    rows = scope.of_models(rows) if scope.models else rows.filter("member")
+    return with_series(rows, scope.target.keys)
+
+
+def _by_size(composite: pl.DataFrame, entries: pl.DataFrame, first: str | None) -> list[str]:
+    """Largest first, which puts a total before its parts."""
+    names = sorted({*composite["series"], *entries["series"]})
+    sizes: dict[str, float] = {}
+    if "median" in composite.columns:
+        sizes = dict(composite.group_by("series").agg(pl.col("median").abs().max()).iter_rows())
+    return sorted(names, key=lambda name: (name != first, -(sizes.get(name) or 0)))
+
+
+def _track(tasks: pl.DataFrame, newest: pl.DataFrame, times: int) -> pl.DataFrame:
+    ahead = tasks.filter(pl.col("horizon") >= 0)
+    if newest["time"].count():
+        ahead = ahead.filter(pl.col("time") < pl.lit(newest["time"]).min())
+    return _latest(ahead.unique(["series", "time"], keep="last").sort("series", "time"), times)
+
+
+def _latest(rows: pl.DataFrame, times: int) -> pl.DataFrame:
+    return rows.filter(pl.col("time").rank("dense", descending=True) <= times)
+
+
+def _outcomes(view: View, timeline: Timeline, as_of: int) -> pl.DataFrame:
+    rows = timeline.released.filter(pl.col("as_of") <= as_of)
+    rows = rows.filter(knowledge.ends("outcome"), pl.col("value").is_not_nan())
+    scope = replace(view.scope, first=EARLIEST, last=LATEST, horizons=())
+    named = scope.named_versions(rows.with_columns(origin=pl.lit(0, pl.Int64)))
+    named = with_series(named, scope.target.keys).unique(["series", "time"], keep="last")
+    return named.select("series", "time", outcome="value").sort("series", "time")
+
+
+def _around(outcomes: pl.DataFrame, newest: pl.DataFrame, times: int) -> pl.DataFrame:
+    """The outcomes of the newest round's times, and of those just before."""
+    if not newest["time"].count():
+        return outcomes.filter(pl.col("time").is_null())
+    asked = pl.lit(newest["time"])
+    before = _latest(outcomes.filter(pl.col("time") < asked.min()), times)
+    return pl.concat([before, outcomes.filter(pl.col("time").is_between(asked.min(), asked.max()))])
+
+
+def _audit(view: View, newest: Rounds, tasks: pl.DataFrame) -> pl.DataFrame:
+    if tasks.is_empty() or view.scope.target.categorical:
+        return pl.DataFrame()
+    return views.audit(tasks.select(_TASK), newest.issued.take(tasks["row"].to_numpy()))

@@ -1,0 +1,74 @@
+"""The periodic report, and its charts."""
+
+import os
+from typing import TYPE_CHECKING, Unpack
+
+import polars as pl
+
+from prequent.engine.clock import EARLIEST, LATEST
+from prequent.monitor.queries import View, query, select
+from prequent.monitor.workspace import Workspace
+from prequent.reporting.selection import Moment, Selection
+
+if TYPE_CHECKING:
+    from prequent.reporting.charts.chart import Chart
+    from prequent.reporting.report.document import Report
+
+_ROWS_IN_A_PAGE = 160_000
+
+
+def report(
+    self: Workspace,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    since: Moment | None = None,
+    as_of: Moment | None = None,
+    series: str | None = None,
+    **selection: Unpack[Selection],
+) -> "Report":
+    """Findings, charts and tables for each target. `output` is an .html or .md file to write.
+
+    Changes are counted from the round at `since`. `as_of` leaves out all that was not known then.
+    `series` names the one to show first, its keys joined by " / ".
+    """
+    from prequent.monitor.dossiers import Request, dossier
+    from prequent.reporting.charts.palette import colours
+    from prequent.reporting.report.document import Report, prepare
+
+    if output is not None:
+        prepare(output)
+    with query(self, selection) as found:
+        views, dossiers = found.computed, []
+        request = Request(as_of, since, series, _ROWS_IN_A_PAGE // max(len(views), 1))
+        for done, view in enumerate(views):
+            self.progress("Reporting on targets", done, len(views))
+            dossiers += filter(None, [dossier(view, request)])
+        # From the whole store, so that no selection changes a model's colour.
+        everything = select(views[0].connection, {}).computed if views else []
+        made = Report(
+            sorted(dossiers, key=lambda each: -each.scored),
+            colours(sorted(map(_ranking, everything), key=len, reverse=True)),
+            made_at=self.now(),
+            selection={"as_of": as_of, **selection},
+            staleness=found.table([], ()).staleness,
+        )
+    if output is not None:
+        made.write(output)
+    return made
+
+
+def _ranking(view: View) -> list[str]:
+    """Members by the weight that they have had, then the other models."""
+    totals = view.results.weights((EARLIEST, LATEST)).group_by("model").agg(pl.sum("weight"))
+    members = totals.sort(-pl.col("weight").round(9), "model")["model"]
+    return list(dict.fromkeys([*members, *sorted(view.catalogue.roster.models)]))
+
+
+def chart(
+    self: Workspace, name: str, *, as_of: Moment | None = None, **selection: Unpack[Selection]
+) -> "Chart":
+    """One of the report's charts, such as "fan", "pit", "coverage" or "weights".
+
+    It shows itself in a notebook, and `save` writes it as SVG or PNG.
+    """
+    return report(self, as_of=as_of, **selection).chart(name)

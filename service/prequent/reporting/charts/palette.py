@@ -1,0 +1,47 @@
+"""Colours and type. Pages swap the inks for a dark theme; the hues serve both."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from prequent.engine.settings import COMPOSITE
+
+Colours: TypeAlias = Mapping[str, str]
+
+INK, MUTED, RULE = "#1c2530", "#5d6875", "#e3e6ea"
+ACCENT, OTHER = "#2f6fb5", "#a9b1ba"
+WARM = "#d55e00"
+# From Okabe and Ito's and Paul Tol's schemes, which readers with colour blindness can tell apart.
+HUES = ("#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bc8", "#999933", "#a8385f")
+
+_TEXT = {"labelColor": MUTED, "titleColor": MUTED, "labelFontSize": 12, "titleFontSize": 12}
+THEME: dict[str, Any] = {
+    "font": "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif",
+    "view": {"stroke": None},
+    "axis": {
+        **_TEXT,
+        **{"titleFontWeight": 400, "titlePadding": 8, "labelPadding": 6, "labelSeparation": 8},
+        **{"gridColor": RULE, "domain": False, "ticks": False, "labelLimit": 150},
+    },
+    "axisX": {"grid": False, "labelAngle": 0, "labelOverlap": True, "labelFlush": True},
+    "legend": {
+        **_TEXT,
+        **{"orient": "bottom", "direction": "horizontal", "titleFontWeight": 400, "columns": 3},
+        **{"labelLimit": 190, "columnPadding": 16, "rowPadding": 4, "offset": 14},
+    },
+    "header": {"labelColor": INK, "labelFontSize": 12, "labelAnchor": "start", "labelLimit": 200},
+    "title": {"anchor": "start", "color": INK, "subtitleColor": MUTED, "offset": 14},
+}
+
+
+def colours(rankings: Iterable[Sequence[str]]) -> dict[str, str]:
+    """A colour for the leading models of each ranking, which a model keeps in all of them.
+
+    Hues go by name among the leaders, so that a change of rank does not recolour a chart.
+    """
+    given = {COMPOSITE: ACCENT}
+    for ranking in rankings:
+        taken = {given.get(model) for model in ranking}
+        free = [hue for hue in HUES if hue not in taken]
+        waiting = [model for model in ranking if model not in given]
+        given |= zip(sorted(waiting[: len(free)]), free, strict=False)
+    return given

@@ -1,0 +1,26 @@
+"""Writes files that others may be reading."""
+
+import os
+import secrets
+from pathlib import Path
+
+from prequent.errors import PrequentError
+
+
+def publish(path: str | os.PathLike[str], content: bytes) -> None:
+    """Readers see the old file or the new one, never a part. A missing folder is made."""
+    place = Path(path)
+    try:
+        if place.exists() and not place.is_file():
+            place.write_bytes(content)
+            return
+        place = place.resolve()
+        place.parent.mkdir(parents=True, exist_ok=True)
+        draft = place.with_name(f".{secrets.token_hex(6)}.part")
+        try:
+            draft.write_bytes(content)
+            draft.replace(place)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise PrequentError(f"{path} cannot be written: {error.strerror or error}.") from error

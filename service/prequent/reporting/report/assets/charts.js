@@ -1,0 +1,34 @@
+// Draws a chart's Vega-Lite to the width of its place in the page.
+
+const embedded = new WeakMap();
+
+async function draw(plot, chart, theme, choice, width) {
+  const datasets = Object.fromEntries(
+    Object.entries(chart.tables).map(([name, table]) => [name, rowsOf(table, chart.follows, choice)]),
+  );
+  const [first] = Object.keys(datasets);
+  const stage = document.createElement("div");
+  let result;
+  if (Object.values(datasets).some((rows) => rows.length)) {
+    const legend = { ...theme.legend, columns: Math.max(2, Math.floor(width / 200)) };
+    legend.labelLimit = Math.min(legend.labelLimit, width / legend.columns - 45);
+    const spec = {
+      ...chart.spec,
+      width,
+      datasets,
+      data: { name: first },
+      autosize: { type: "fit-x", contains: "padding" },
+      padding: { top: 6, bottom: 2, left: 0, right: 4 },
+      background: null,
+      config: { ...theme, legend, aria: false },
+    };
+    // With `ast`, expressions are interpreted, so the page needs no permission to evaluate code.
+    const options = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, defaultStyle: false };
+    result = await vegaEmbed(stage, spec, { ...options, logLevel: vega.Error });
+  } else {
+    stage.textContent = "This chart has nothing to show for that choice.";
+  }
+  embedded.get(plot)?.finalize();
+  embedded.set(plot, result);
+  plot.replaceChildren(stage);
+}

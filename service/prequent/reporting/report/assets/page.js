@@ -1,0 +1,89 @@
+// Keeps the page in step with its address, so that any view of it can be shared.
+
+const articles = [...document.querySelectorAll("article")];
+const payloads = new Map();
+const payloadOf = (article) => payloads.get(article) ?? payloads.set(article, unpack(article)).get(article);
+const pickerOf = (article, name) => article.querySelector(`[data-pick="${name}"]`);
+const address = () => new URLSearchParams(location.hash.slice(1));
+let drawing = Promise.resolve();
+let turn = 0;
+
+// The target on show goes first. The others follow, so that they are there to be printed.
+async function drawAll(own) {
+  const shown = document.querySelector(".shown");
+  const whole = shown.clientWidth;
+  for (const article of [shown, ...articles.filter((each) => each !== shown)]) {
+    const { charts, theme } = await payloadOf(article);
+    for (const figure of article.querySelectorAll("[data-chart]")) {
+      if (own !== turn) return;
+      const chart = charts[figure.dataset.chart];
+      const choice = chart.follows && pickerOf(article, chart.follows).value;
+      const width = figure.clientWidth || (figure.closest(".grid") ? whole / 2 : whole);
+      const state = JSON.stringify([choice, width]);
+      if (figure.dataset.drawn === state) continue;
+      await draw(figure.querySelector(".plot"), chart, theme, choice, width);
+      figure.dataset.drawn = state;
+      await new Promise((resume) => setTimeout(resume));
+    }
+  }
+  document.body.ariaBusy = "false";
+}
+
+function redraw() {
+  const own = ++turn;
+  document.body.ariaBusy = "true";
+  drawing = drawing.then(() => drawAll(own)).catch(console.error);
+}
+
+function follow() {
+  const wanted = address();
+  const shown = articles.find((each) => each.dataset.target === wanted.get("target")) ?? articles[0];
+  const tabs = document.querySelectorAll("nav.targets a[href^='#']");
+  articles.forEach((article, place) => {
+    article.classList.toggle("shown", article === shown);
+    if (tabs[place]) tabs[place].ariaCurrent = article === shown ? "page" : null;
+  });
+  for (const picker of shown.querySelectorAll("[data-pick]")) {
+    const options = [...picker.options];
+    const chosen = options.find((option) => option.value === wanted.get(picker.dataset.pick));
+    (chosen ?? options.find((option) => option.defaultSelected) ?? options[0]).selected = true;
+  }
+  for (const line of shown.querySelectorAll("[data-only]")) {
+    line.hidden = line.dataset.only !== pickerOf(shown, "model").value;
+  }
+  redraw();
+}
+
+function choose(article, name, value) {
+  const wanted = address();
+  wanted.set("target", article.dataset.target);
+  wanted.set(name, value);
+  location.hash = wanted;
+}
+
+async function press(button) {
+  const article = button.closest("article");
+  if (button.dataset.download) {
+    const name = button.dataset.download;
+    download(name, (await payloadOf(article)).charts[name].tables);
+  } else if (button.dataset.model) {
+    choose(article, "model", button.dataset.model);
+    article.querySelector("[data-part=model]")?.scrollIntoView();
+    pickerOf(article, "model")?.focus({ preventScroll: true });
+  } else if (button.matches(".more")) {
+    button.parentElement.querySelector(".folded").classList.remove("folded");
+    button.remove();
+  } else if (button.closest("thead")) {
+    sortBy(button.parentElement);
+  }
+}
+
+if (articles.length) {
+  addEventListener("hashchange", follow);
+  addEventListener("resize", redraw);
+  addEventListener("click", ({ target }) => target.matches?.("article button") && press(target));
+  addEventListener("change", ({ target }) => {
+    if (target.dataset.pick) choose(target.closest("article"), target.dataset.pick, target.value);
+  });
+  follow();
+}

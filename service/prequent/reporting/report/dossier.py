@@ -1,0 +1,106 @@
+"""All that a report knows about one target. Key columns are joined into one, `series`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from prequent.engine.settings import COMPOSITE, Target
+
+# The quantiles that stand for a forecast in a chart.
+LEVELS = {"low_95": 0.025, "low_50": 0.25, "median": 0.5, "high_50": 0.75, "high_95": 0.975}
+
+
+def with_series(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    name = pl.concat_str(keys, separator=" / ", ignore_nulls=True) if keys else pl.lit("")
+    return (
+        rows.with_columns(series=name)
+        if len(rows)
+        else rows.with_columns(series=pl.lit("")).clear()
+    )
+
+
+@dataclass(frozen=True)
+class Record:
+    """How the models have done. `board` has a row for each, with its scores and verdict."""
+
+    board: pl.DataFrame
+    pit: pl.DataFrame = field(default_factory=pl.DataFrame)
+    coverage: pl.DataFrame = field(default_factory=pl.DataFrame)
+    errors: pl.DataFrame = field(default_factory=pl.DataFrame)
+    reliability: pl.DataFrame = field(default_factory=pl.DataFrame)
+    weakness: pl.DataFrame = field(default_factory=pl.DataFrame)
+    weakness_measure: str = ""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The newest round, for those of its `series_count` series that are in `series`.
+
+    A forecast is a row with LEVELS, or a row for each probability. `track` has, for each earlier
+    time, the last composite that was made for it.
+    """
+
+    series: list[str]
+    series_count: int
+    composite: pl.DataFrame
+    members: pl.DataFrame
+    track: pl.DataFrame
+    outcomes: pl.DataFrame
+    audit: pl.DataFrame
+    envelope: pl.DataFrame = field(default_factory=pl.DataFrame)
+    published: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+
+@dataclass(frozen=True)
+class Health:
+    """`missing` names the models that sent forecasts lately, but none in the newest round."""
+
+    sent: int
+    missing: list[str]
+    late: int
+    outcomes: int
+    revised: int
+    waiting: int
+    unmatched: int
+    hints: list[str]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What happened after the round at `since`."""
+
+    since: str
+    rounds: int
+    outcomes: int
+    revised: int
+    joined: list[str]
+    left: list[str]
+    weights: pl.DataFrame  # model, before, weight
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """`subject` is the model that the findings are about."""
+
+    target: Target
+    origins: list[str]
+    run: int | None
+    stale: bool
+    record: Record
+    outlook: Outlook
+    weights: pl.DataFrame
+    health: Health
+    changes: Changes | None
+    alarms: pl.DataFrame = field(default_factory=pl.DataFrame)
+    scenarios: pl.DataFrame = field(default_factory=pl.DataFrame)
+    subject: str = COMPOSITE
+    notes: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    @property
+    def scored(self) -> int:
+        return int(self.record.board["n"].max() or 0)  # type: ignore[arg-type]
