@@ -24,7 +24,7 @@ async function draw(plot, chart, theme, choice, width) {
     };
     // With `ast`, expressions are interpreted, so the page needs no permission to evaluate code.
     const options = { mode: "vega-lite", renderer: "svg", actions: false, ast: true, defaultStyle: false };
-    result = await vegaEmbed(stage, spec, { ...options, logLevel: vega.Error });
+    result = await vegaEmbed(stage, spec, options);
   } else {
     stage.textContent = "This chart has nothing to show for that choice.";
   }
