@@ -60,6 +60,10 @@ class Columns:
     number_repeats: Annotated[
         bool, Option("--number-repeats", help="Rows that repeat a key are separate series.")
     ] = False
+
+
+@dataclass
+class Spelling:
     clock: Annotated[
         Literal["date", "timestamp", "month", "quarter", "integer"] | None,
         Option(help="A new target's clock. Default: as its times are written."),
@@ -106,6 +110,7 @@ def forecasts(
     paths: Paths,
     own: Forecasts,
     columns: Columns,
+    spelling: Spelling,
     reading: Reading,
     sorting: Sorting,
     timing: Timing,
@@ -116,18 +121,25 @@ def forecasts(
 
     Example: prequent ingest forecasts week-12.csv --model arima --target sales
     """
-    _ingest("ingest_forecasts", paths, store, timing, own, columns, reading, sorting, storing)
+    groups = (own, columns, spelling, reading, sorting, storing)
+    _ingest("ingest_forecasts", paths, store, timing, *groups)
 
 
 @command(app)
 def outcomes(
-    paths: Paths, columns: Columns, reading: Reading, timing: Timing, storing: Storing, store: Store
+    paths: Paths,
+    columns: Columns,
+    spelling: Spelling,
+    reading: Reading,
+    timing: Timing,
+    storing: Storing,
+    store: Store,
 ) -> None:
     """Store outcomes and their revisions.
 
     Example: prequent ingest outcomes sales.csv --target sales --map time=week
     """
-    _ingest("ingest_outcomes", paths, store, timing, columns, reading, storing)
+    _ingest("ingest_outcomes", paths, store, timing, columns, spelling, reading, storing)
 
 
 @command(app)
