@@ -11,6 +11,7 @@ from prequent_cli import (
     demo,
     ingest,
     mending,
+    operations,
     questions,
     report,
     running,
@@ -59,6 +60,9 @@ app.add_typer(questions.app)
 app.add_typer(mending.app)
 app.add_typer(mending.retract, name="retract")
 app.add_typer(service.app)
+app.add_typer(operations.app)
+app.add_typer(operations.tokens, name="tokens")
+app.add_typer(operations.db, name="db")
 
 
 def main() -> None:

@@ -16,6 +16,10 @@ class StoreError(PrequentError):
     """The store is missing, busy, damaged or from another release."""
 
 
+class Stopping(StoreError):
+    """The service is closing its store. The work in hand is still due when it next starts."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """One fault in an input: where it is, what was found, the rule, and the way out."""

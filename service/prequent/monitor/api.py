@@ -6,6 +6,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 from prequent.monitor import (
+    access,
     alarms,
     backtest,
     bounds,
@@ -15,12 +16,15 @@ from prequent.monitor import (
     intake,
     listings,
     mending,
+    purge,
     questions,
     recalibration,
     report,
     scenarios,
     scores,
+    status,
     totals,
+    upkeep,
 )
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.table import Table
@@ -68,6 +72,20 @@ class Monitor(Workspace):
     rename_model = mending.rename_model
 
     recalibrate = recalibration.recalibrate
+
+    backup = upkeep.backup
+    restore = upkeep.restore
+    check = upkeep.check
+    compact = upkeep.compact
+    upgrade = upkeep.upgrade
+    purge = purge.purge
+
+    create_token = access.create_token
+    revoke_token = access.revoke_token
+    tokens = _as_pandas(access.tokens)
+    drop_notifications = status.drop_notifications
+    notifications = _as_pandas(status.notifications)
+    status = _as_pandas(status.status)
 
     chart = report.chart
     report = report.report

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import Literal, TypeAlias, get_args
 
 import polars as pl
 import sqlalchemy as sa
@@ -17,27 +18,31 @@ from prequent.store import copies, jobs, outbox
 
 # A job is overdue once it has not finished this long after its time.
 PATIENCE = timedelta(hours=1)
-UNHEALTHY = ("failing", "overdue")
+
+Health: TypeAlias = Literal["failing", "overdue", "ok"]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`count` is of alarms, files or messages, where the finding is about those."""
+    """`count` is of alarms, files or messages. `done_at` is a job's last success."""
 
     kind: str
     name: str
     state: str
     detail: str
     count: int | None = None
+    done_at: datetime | None = None
 
 
 def status(self: Workspace) -> Table:
     """A row for each job, target and channel, with whatever needs attention first."""
     ordered = sorted(findings(self), key=lambda finding: finding.state == "ok")
-    frame = pl.DataFrame(ordered, schema_overrides={"count": pl.Int64})
+    frame = pl.DataFrame(
+        ordered, schema_overrides={"count": pl.Int64, "done_at": pl.Datetime("us", "UTC")}
+    )
     troubles = sum(finding.state != "ok" for finding in ordered)
     note = f"To look at: {counted(troubles, 'thing')}." if troubles else "All is well."
-    return Table(frame, notes=[note], brief=lambda all_: all_.drop("count"))
+    return Table(frame, notes=[note], brief=lambda all_: all_.drop("count", "done_at"))
 
 
 def findings(workspace: Workspace) -> list[Finding]:
@@ -51,11 +56,11 @@ def findings(workspace: Workspace) -> list[Finding]:
         ]
 
 
-def health(workspace: Workspace) -> str:
-    """ "failing" or "overdue" if any job is, and otherwise "ok"."""
+def health(workspace: Workspace) -> Health:
+    """The worst state that any job is in."""
     with workspace.database.read() as connection:
-        states = {_of_job(job, workspace.now()).state for job in _in_order(connection)}
-    return next((state for state in UNHEALTHY if state in states), "ok")
+        states = [_state(job, workspace.now()) for job in _in_order(connection)]
+    return min(states, key=get_args(Health).index, default="ok")
 
 
 def _in_order(connection: sa.Connection) -> list[jobs.Job]:
@@ -63,15 +68,20 @@ def _in_order(connection: sa.Connection) -> list[jobs.Job]:
 
 
 def _of_job(job: jobs.Job, now: datetime) -> Finding:
+    state = _state(job, now)
+    tries = counted(job.failures, "try", "tries")
+    details = {
+        "failing": f"Since {_when(job.failing_since)}, in {tries}: {job.error}",
+        "overdue": f"Was due at {_when(job.due_at)}. Is `prequent serve` running?",
+        "ok": f"Last done: {_when(job.succeeded_at)}. Next: {_when(job.due_at)}.",
+    }
+    return Finding("job", job.name, state, details[state], done_at=job.succeeded_at)
+
+
+def _state(job: jobs.Job, now: datetime) -> Health:
     if job.failures:
-        tries = counted(job.failures, "try", "tries")
-        detail = f"Since {_when(job.failing_since)}, in {tries}: {job.error}"
-        return Finding("job", job.name, "failing", detail)
-    if job.due_at and now > job.due_at + PATIENCE:
-        detail = f"Was due at {_when(job.due_at)}. Is `prequent serve` running?"
-        return Finding("job", job.name, "overdue", detail)
-    following = f"; next at {_when(job.due_at)}" if job.due_at else ""
-    return Finding("job", job.name, "ok", f"Last done: {_when(job.succeeded_at)}{following}.")
+        return "failing"
+    return "overdue" if job.due_at and now > job.due_at + PATIENCE else "ok"
 
 
 def _of_targets(connection: sa.Connection) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from prequent.monitor.workspace import Workspace
-from prequent.store import backups, copies, integrity, schema
+from prequent.store import backups, copies, integrity, schema, traces
 
 
 def backup(self: Workspace, path: str | os.PathLike[str] | None = None) -> Path:
@@ -28,6 +28,12 @@ def check(self: Workspace) -> list[str]:
     """All the damage that can be found, with remedies. A sound store gives an empty list."""
     with self.database.read() as connection:
         return integrity.problems(connection)
+
+
+def compact(self: Workspace) -> None:
+    """Rewrites the store without its free space, and so without any trace of what was purged."""
+    self.database.require()
+    traces.compact(self.database)
 
 
 def upgrade(self: Workspace, backup: str | os.PathLike[str] | None = None) -> Path | None:

@@ -13,7 +13,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from prequent.errors import PrequentError
+from prequent.errors import PrequentError, Stopping
 from prequent.monitor.recalibration import recalibrate
 from prequent.monitor.workspace import Workspace
 from prequent.scheduler import archive
@@ -27,10 +27,6 @@ from prequent.store.jobs import Job
 log = logging.getLogger(__name__)
 
 
-class Stopping(BaseException):
-    """Abandons the work in hand. It is still due, so the next start takes it up."""
-
-
 @dataclass(frozen=True)
 class Duty:
     """`work` says what it did, if anything. An `eager` duty is done at every start."""
@@ -42,7 +38,7 @@ class Duty:
 
 
 class Agenda:
-    """Folders are relative to `base`. Setting `stop` ends long work at its next sign of progress."""
+    """Folders are relative to `base`. Setting `stop` ends long work at its next step."""
 
     def __init__(self, workspace: Workspace, config: Config, base: Path) -> None:
         self.stop = threading.Event()
@@ -73,7 +69,7 @@ class Agenda:
 
     def _heed_stop(self) -> None:
         if self.stop.is_set():
-            raise Stopping
+            raise Stopping("The service is stopping.")
 
     def _recalibrate(self) -> str | None:
         summary = recalibrate(self.workspace)
@@ -138,6 +134,8 @@ class Agenda:
             started = self.workspace.now()
             try:
                 outcome = duty.work()
+            except Stopping:
+                raise
             except Exception as error:
                 self._record(_failed(job, duty, error, self.workspace.now()), job)
                 return False

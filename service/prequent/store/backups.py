@@ -63,7 +63,7 @@ def restore(path: Path, database: Database) -> None:
         with backup.transaction(write=False) as source, database.transaction(write=True) as copy:
             if revision_of(copy) is not None:
                 raise PrequentError(
-                    f"There is a store at {database.name} already. Restore into a new one with --db."
+                    f"There is a store at {database.name} already. Name a new one with --db."
                 )
             _copy(source, copy)
 

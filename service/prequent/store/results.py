@@ -167,6 +167,10 @@ class Results:
             results.insert().values(target_id=self._target_id, algorithm=ALGORITHM, **summary)
         )
 
+    def clear(self) -> None:
+        for table in (*_REPLAYED, scores, results):
+            self._delete(table, sa.true())
+
     def _delete(
         self,
         table: sa.Table,

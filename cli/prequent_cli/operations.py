@@ -1,0 +1,201 @@
+"""The commands that look after a store."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from prequent.errors import PrequentError
+from prequent_cli.commands import command, group
+from prequent_cli.options import Output, Store, Targets, pairs
+from prequent_cli.terminal import say
+
+if TYPE_CHECKING:
+    from prequent.monitor.purge import Purge
+
+app = group()
+db = group("Back up, restore, check and upgrade the store.")
+tokens = group("Make and revoke tokens for the HTTP API.")
+
+_BACKUP = "A new file, or a folder. Default: backups, beside the store."
+
+
+@command(app)
+def status(output: Output, store: Store) -> None:
+    """Say what is stale, failing or open.
+
+    Example: prequent status
+    """
+    from prequent.monitor import status
+
+    with store.open() as workspace:
+        output.show(status.status(workspace))
+
+
+@command(app)
+def notifications(
+    output: Output,
+    store: Store,
+    drop: Annotated[
+        str | None, Option(metavar="CHANNEL", help="Give up the messages that wait for it.")
+    ] = None,
+) -> None:
+    """List the notifications, sent and waiting.
+
+    Example: prequent notifications
+    """
+    from prequent.monitor import status
+
+    with store.open() as workspace:
+        if drop is None:
+            output.show(status.notifications(workspace))
+        else:
+            say(f"Messages given up: {status.drop_notifications(workspace, drop):,}.")
+
+
+@command(app)
+def purge(
+    store: Store,
+    model: Annotated[str | None, Option(help="The model, by its exact name.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="The series. Repeatable.")
+    ] = None,
+    target: Targets = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Erase a model or a series from the whole store, for good.
+
+    Example: prequent purge --where series=north
+    """
+    from prequent.monitor.purge import purge
+    from prequent_cli.settings import AGAIN
+
+    keys = pairs(where, "--where")
+    with store.open() as workspace:
+        done = purge(workspace, model=model, where=keys, target=target, confirm=yes or _confirmed)
+    say(f"Erased {done}. {AGAIN}")
+    if files := [*done.backups, *done.reports]:
+        say("These backups and reports still hold it:")
+        print(*files, sep="\n")
+    say("So do the files that it came from, and any report or export that was written by hand.")
+
+
+def _confirmed(plan: "Purge") -> bool:
+    if not sys.stdin.isatty():
+        return False
+    say(f"This erases {plan}, with the published composites that it entered.")
+    return typer.confirm("It cannot be undone. Go on?", err=True)
+
+
+@command(db)
+def backup(store: Store, path: Annotated[Path | None, Argument(help=_BACKUP)] = None) -> None:
+    """Copy the store to one file, even while it is in use.
+
+    Example: prequent db backup
+    """
+    from prequent.monitor import upkeep
+
+    with store.open() as workspace:
+        say(f"Wrote {upkeep.backup(workspace, path)}. It is a store too: --db opens it.")
+
+
+@command(db)
+def restore(path: Annotated[Path, Argument(help="The backup.")], store: Store) -> None:
+    """Fill a new store from a backup. This also moves a SQLite store to PostgreSQL.
+
+    Example: prequent db restore prequent.db --db restored.db
+    """
+    from prequent.monitor import upkeep
+
+    with store.open() as workspace:
+        upkeep.restore(workspace, path)
+        say(f"Restored {path} into {workspace.database.name}.")
+
+
+@command(db)
+def check(store: Store) -> None:
+    """Look for damage. The exit status is 1 if there is any.
+
+    Example: prequent db check
+    """
+    from prequent.monitor import upkeep
+
+    with store.open() as workspace:
+        if problems := upkeep.check(workspace):
+            raise PrequentError("\n".join(problems))
+    say("The store is sound.")
+
+
+@command(db)
+def compact(store: Store) -> None:
+    """Rewrite the store without its free space. Writers wait meanwhile.
+
+    Example: prequent db compact
+    """
+    from prequent.monitor import upkeep
+
+    with store.open() as workspace:
+        upkeep.compact(workspace)
+    say("The store is compacted.")
+
+
+@command(db)
+def upgrade(store: Store, backup: Annotated[Path | None, Option(help=_BACKUP)] = None) -> None:
+    """Back up an older store, and bring it to this release's format, whole or not at all.
+
+    Example: prequent db upgrade
+    """
+    from prequent.monitor import upkeep
+
+    with store.open() as workspace:
+        file = upkeep.upgrade(workspace, backup)
+    say(f"Upgraded. The store as it was is in {file}." if file else "The store is up to date.")
+
+
+@command(tokens)
+def create(
+    name: Annotated[str, Argument(help="Who or what will use it.")],
+    store: Store,
+    access: Annotated[
+        Literal["read", "write"] | None, Option(help="Write includes read. Default: read.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(help="It may only send and retract this model's forecasts.")
+    ] = None,
+) -> None:
+    """Make a token, and print its secret this once.
+
+    Example: prequent tokens create team-a --model arima
+    """
+    from prequent.monitor.access import create_token
+
+    with store.open() as workspace:
+        print(create_token(workspace, name, access=access, model=model))
+    say("Keep it now: the store has only its hash. Send it as `Authorization: Bearer TOKEN`.")
+
+
+@command(tokens, "list")
+def list_tokens(output: Output, store: Store) -> None:
+    """List the tokens, without their secrets.
+
+    Example: prequent tokens list
+    """
+    from prequent.monitor import access
+
+    with store.open() as workspace:
+        output.show(access.tokens(workspace))
+
+
+@command(tokens)
+def revoke(name: str, store: Store) -> None:
+    """Stop a token from working, at once.
+
+    Example: prequent tokens revoke team-a
+    """
+    from prequent.monitor.access import revoke_token
+
+    with store.open() as workspace:
+        revoke_token(workspace, name)
+    say(f"The token {name!r} is revoked.")
