@@ -172,4 +172,5 @@ def _revised(sums: Floats, lesson: Lesson, misses: list[tuple[Floats, Floats]]) 
     moves = np.sum([miss * sign for miss, sign in misses], axis=0)[lesson.change == 0]
     each = min(max(float(moves.clip(-1, 1).sum()) / arrived, -1), 1)
     kept = 0.5 ** (1 / _LONG)
-    return np.add(sums * np.array([kept, kept**2, kept]), np.array([each, each**2, 1]))
+    total, squares, rounds = sums
+    return np.array([total * kept + each, squares * kept**2 + each**2, rounds * kept + 1])

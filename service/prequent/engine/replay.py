@@ -47,11 +47,13 @@ class Replay:
         *,
         start: int = 0,
         state: State[Method] | None = None,
+        alarms: bool = True,
     ) -> None:
         self.timeline = timeline
         self.state = first_state(timeline.settings) if state is None else state
         self.load, self._recall, self.start = load, recall, start
         self.events: list[Event] = []
+        self._alarms = alarms
         self._issued: dict[int, Issued] = {}
         self._news = {column.name: column.to_numpy() for column in timeline.news}
         self._combined = timeline.tasks["combined"].to_numpy()
@@ -121,6 +123,9 @@ class Replay:
 
     def _learn(self, releases: Releases, number: int) -> None:
         settings = self.timeline.settings
+        if not self._alarms:
+            self.state = learn(self.state, releases.news, number, settings)
+            return
         watch, events = self.state.watch.learn(releases, number, settings.false_alarm_rate)
         self.state = replace(learn(self.state, releases.news, number, settings), watch=watch)
         self.events += events

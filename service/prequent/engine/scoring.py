@@ -63,6 +63,11 @@ class Scoring:
         self, rounds: Ints, load: Load, issued: Callable[[Ints], Issued]
     ) -> Iterator[NDArray[np.void]]:
         """Score rows for those rounds, in pieces. A round's rows are together in one piece."""
+        for tasks, levels, exact in self._pieces(rounds):
+            yield self._score(tasks, load, issued(tasks), levels, exact)
+
+    def _pieces(self, rounds: Ints) -> Iterator[tuple[Ints, Floats, bool]]:
+        """The tasks that have an outcome, in runs that share their levels."""
         timeline = self._timeline
         alike: dict[tuple[bytes, bool], list[int]] = {}
         for number in rounds.tolist():
@@ -73,7 +78,18 @@ class Scoring:
                 tasks = timeline.tasks_of(chunk)
                 tasks = tasks[~np.isnan(self._outcomes[tasks])]
                 if len(tasks):
-                    yield self._score(tasks, load, issued(tasks), *timeline.levels[numbers[0]])
+                    yield tasks, *timeline.levels[numbers[0]]
+
+    def composite_rows(
+        self, rounds: Ints, issued: Callable[[Ints], Issued]
+    ) -> Iterator[NDArray[np.void]]:
+        """As `rows`, for the composite alone."""
+        combined = self._timeline.tasks["combined"].to_numpy()
+        for tasks, levels, exact in self._pieces(rounds):
+            if len(tasks := tasks[combined[tasks]]):
+                rows = self._scored(tasks, issued(tasks).composite, levels, exact)
+                rows["model"], rows["scenario"] = COMPOSITE_NUMBER, -1
+                yield rows
 
     def _score(
         self, tasks: Ints, load: Load, issued: Issued, levels: Floats, exact: bool
@@ -92,16 +108,21 @@ class Scoring:
                 np.concatenate([panel.voices.model, composite]),
                 np.full(len(task), -1),
             )
-        outcomes = self._outcomes[tasks[task]]
+        rows = self._scored(tasks[task], forecasts, levels, exact)
+        rows["model"], rows["scenario"] = model, scenario
+        return rows[np.argsort(task, kind="stable")]
+
+    def _scored(
+        self, tasks: Ints, forecasts: Stack, levels: Floats, exact: bool
+    ) -> NDArray[np.void]:
+        outcomes = self._outcomes[tasks]
         scores = score(
             _logged(forecasts, levels) if self._log else forecasts, outcomes=outcomes, levels=levels
         )
         scores["loss"] = np.where(exact & ~np.isnan(scores["wis"]), scores["wis"], scores["crps"])
-        order = np.argsort(task, kind="stable")
-        rows: NDArray[np.void] = self._tasks[tasks[task[order]]]
-        rows["model"], rows["scenario"] = model[order], scenario[order]
+        rows: NDArray[np.void] = self._tasks[tasks]
         for name, values in scores.items():
-            rows[name] = values[order]
+            rows[name] = values
         return rows
 
 

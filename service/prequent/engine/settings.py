@@ -10,6 +10,8 @@ from prequent.engine.clock import Clock, Span
 from prequent.errors import UsageError
 
 COMPOSITE = "composite"
+# The composite before its recalibration.
+POOL = "pool"
 
 Role: TypeAlias = Literal["member", "benchmark"]
 Kind: TypeAlias = Literal["real", "count", "proportion", "nonnegative"]

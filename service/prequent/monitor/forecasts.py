@@ -12,8 +12,9 @@ from prequent.core.arrays import Floats, Ints
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.issued import Issued
+from prequent.engine.methods.adaptive import uncorrected
 from prequent.engine.results import Heading, Publication
-from prequent.engine.settings import COMPOSITE
+from prequent.engine.settings import COMPOSITE, POOL
 from prequent.errors import UsageError
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
@@ -37,7 +38,8 @@ def forecast(
 ) -> Table:
     """The composite's quantiles for the newest round, or for one `origin`, or for "all".
 
-    `model` gives other models' forecasts. `run` gives the composite as that run published it.
+    `model` gives other models' forecasts, and "pool" the composite before its recalibration.
+    `run` gives the composite as that run published it.
     """
     levels = quantile_levels(quantiles)
     with query(self, selection) as found:
@@ -58,6 +60,8 @@ def forecast(
                 composites = [(heading, issued.composite) for heading, issued in rounds]
                 series = view.catalogue.roster.series
                 frames.append(_composites(composites, series, view.scope, levels))
+            if POOL in view.scope.models and POOL not in view.catalogue.roster.models:
+                frames.append(_pools(view, levels))
             if set(view.scope.models) - {COMPOSITE}:
                 frames += _submitted(view, levels)
         return found.table(frames, views.COLUMNS, notes=[*notes], brief=views.side_by_side)
@@ -100,6 +104,13 @@ def _composites(
         rows = tasks.select(*scope.task_columns, model=pl.lit(COMPOSITE))
         frames.append(views.values(rows, chosen, headings[0].levels if levels is None else levels))
     return stacked(frames, ())
+
+
+def _pools(view: View, levels: Floats | None) -> pl.DataFrame:
+    rounds = view.results.rounds(view.scope.first, view.scope.last)
+    pools = [(heading, uncorrected(issued)) for heading, issued in rounds]
+    frame = _composites(pools, view.catalogue.roster.series, view.scope, levels)
+    return frame.with_columns(model=pl.lit(POOL)) if len(frame) else frame
 
 
 def _submitted(view: View, levels: Floats | None) -> list[pl.DataFrame]:

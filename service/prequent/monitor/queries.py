@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from prequent.engine.clock import EARLIEST, LATEST, Clock, Span
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.results import Catalogue
-from prequent.engine.settings import COMPOSITE, Target
+from prequent.engine.settings import COMPOSITE, POOL, Target
 from prequent.errors import UsageError
 from prequent.monitor.workspace import Workspace, unknown, with_data
 from prequent.reporting.selection import Moment, Names, Scope, Selection, listed
@@ -107,7 +107,7 @@ def select(connection: sa.Connection, selection: Selection) -> Query:
 
 
 def check_models(connection: sa.Connection, patterns: Sequence[str]) -> None:
-    names = {COMPOSITE, *models.current_names(connection).values()} if patterns else set()
+    names = {COMPOSITE, POOL, *models.current_names(connection).values()} if patterns else set()
     for pattern in patterns:
         if not any(fits(name, pattern) for name in names):
             raise unknown("model", pattern, names)

@@ -41,9 +41,7 @@ class Judged:
         self.by = found.by(judging.get("by"))
         self.notes: list[str] = []
         self.rows: list[tuple[View, pl.DataFrame]] = []
-        if judging.get("scale") not in (None, "natural", "log"):
-            raise UsageError(f"There is no scale {judging['scale']!r}. Choose natural or log.")
-        log, as_of = judging.get("scale") == "log", judging.get("as_of")
+        log, as_of = on_log_scale(judging), judging.get("as_of")
         release = Settings.parse({"release": judging.get("outcomes")}).release
         afresh = afresh or "scenario" in self.by or log or release is not None or as_of is not None
         for view in found.views if afresh else found.computed:
@@ -90,6 +88,12 @@ class Judged:
             for view, rows in self.rows
         ]
         return [(rows, ["target", "model", *by]) for rows, by in kept if len(rows)]
+
+
+def on_log_scale(judging: Judging) -> bool:
+    if judging.get("scale") not in (None, "natural", "log"):
+        raise UsageError(f"There is no scale {judging['scale']!r}. Choose natural or log.")
+    return judging.get("scale") == "log"
 
 
 def stored_scores(view: View) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 from prequent.core.arrays import Floats
 from prequent.core.stack import Stack, by_form
 from prequent.engine.issued import Issued
+from prequent.engine.methods.adaptive import uncorrected
 from prequent.engine.results import AUDIT_PARTS, Heading
 from prequent.reporting.selection import Scope
 
@@ -69,13 +70,20 @@ def side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def audit(tasks: pl.DataFrame, issued: Issued) -> pl.DataFrame:
-    """Adds the composite's moments to `tasks`, and the four parts of its variance with their shares."""
+    """Adds the composite's moments to `tasks`, and its variance's four parts and their shares."""
     parts = {name: issued.per_task[name] for name in AUDIT_PARTS}
     variance = issued.composite.variance()
-    with np.errstate(invalid="ignore"):
-        adjustment = variance - sum(parts.values())
+    # What recalibration did: how far it moved the median, and its factor on the 90% interval.
+    levels = np.array([0.05, 0.5, 0.95])
+    after, before = issued.composite.quantile(levels).T, uncorrected(issued).quantile(levels).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        added = {
+            "adjustment": variance - sum(parts.values()),
+            "shift": after[1] - before[1],
+            "stretch": (after[2] - after[0]) / (before[2] - before[0]),
+        }
     figures = {"mean": issued.composite.mean(), "variance": variance, **parts}
-    table = tasks.hstack(pl.DataFrame(figures | {"adjustment": adjustment}))
+    table = tasks.hstack(pl.DataFrame(figures | added))
     shares = (pl.col(*AUDIT_PARTS, "adjustment") / pl.col("variance")).name.suffix("_share")
     return table.with_columns(shares).fill_nan(None)
 
@@ -93,5 +101,7 @@ def audit_shares(frame: pl.DataFrame) -> pl.DataFrame:
         .round(1)
         .fill_nan(None)
         .name.suffix("_%"),
+        "shift",
+        "stretch",
     )
     return shares if frame["between_scenarios"].sum() else shares.drop("between_scenarios_%")

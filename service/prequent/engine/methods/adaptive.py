@@ -16,10 +16,12 @@ from prequent.core.ledger import Lesson
 from prequent.core.odds import Odds, tilted
 from prequent.core.outline import JUDGED, MIDDLE, loss, scale_of
 from prequent.core.pools import mean_quantiles, mixture_quantiles
+from prequent.core.quantiles import Gridded
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.skill import Skill
+from prequent.core.stack import Stack
 from prequent.core.team import team
-from prequent.engine.issued import News
+from prequent.engine.issued import Issued, News
 from prequent.engine.methods.method import (
     Combined,
     Method,
@@ -114,6 +116,22 @@ class Adaptive(Method, frozen=True):
         if not started:
             return Combined(bounded_mixture(members, weight, occasion), weight, notes)
         return Combined(occasion.tabulated(members, values), weight, notes)
+
+
+def uncorrected(issued: Issued) -> Stack:
+    """The composites as they were before any recalibration.
+
+    Quantities are exact at the standard levels, and interpolated between them.
+    """
+    notes = issued.per_task
+    if "pool" not in notes:
+        return issued.composite
+    if "bounds" not in notes:
+        form = chances(issued.composite)
+        return Stack.of([type(form)(notes["pool"], form.labels)])
+    lower, upper = notes["bounds"].T
+    levels = np.concatenate([[0.0], STANDARD_LEVELS, [1.0]])
+    return Stack.of([Gridded.at(levels, np.column_stack([lower, notes["pool"], upper]))])
 
 
 def _at(wanted: Floats, levels: Floats, values: Floats) -> Floats:
