@@ -82,7 +82,8 @@ class Precedence(IntEnum):
     QUANTILES = 2
     HISTOGRAM = 3
     SAMPLES = 4
-    POINT = 5
+    INTERVAL = 5  # in bounds alone: everywhere else it is passed over
+    POINT = 6
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from prequent.core.families.normal import Normal, NormalMixture
 from prequent.core.families.positive import Gamma, LogNormal
 from prequent.core.families.symmetric import Laplace, Logistic, StudentT
 from prequent.core.histogram import Histogram
+from prequent.core.interval import Interval
 from prequent.core.point import Point
 from prequent.core.quantiles import Gridded, Quantiles, Tabulated, TabulatedCounts
 from prequent.core.samples import Samples
@@ -19,6 +20,7 @@ _ALL: tuple[type[Form], ...] = (
     Gamma,
     Gridded,
     Histogram,
+    Interval,
     Laplace,
     Logistic,
     LogNormal,

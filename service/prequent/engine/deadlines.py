@@ -3,6 +3,7 @@
 import polars as pl
 
 from prequent.core.forms import FORMS
+from prequent.core.interval import Interval
 from prequent.engine.clock import EARLIEST
 from prequent.engine.inputs import Inputs
 from prequent.engine.records import RETRACTED
@@ -33,9 +34,12 @@ def judged(inputs: Inputs) -> pl.DataFrame:
     return pl.concat([plain, _judge(rest, inputs)]) if len(rest) else plain
 
 
-def counted(inputs: Inputs) -> pl.DataFrame:
-    """One forecast for each model, scenario and task: the standing version in the best form."""
-    standing = judged(inputs).filter("stands")
+def counted(inputs: Inputs, *, intervals: bool = False) -> pl.DataFrame:
+    """One forecast for each model, scenario and task: the standing version in the best form.
+
+    Bare intervals can be neither scored nor pooled, so they count only if asked for.
+    """
+    standing = judged(inputs).filter("stands", (pl.col("form") != Interval.name) | intervals)
     shared = standing.filter("shared").sort("precedence").unique(FORECAST_KEY, keep="first")
     return pl.concat([standing.filter(~pl.col("shared")), shared])
 

@@ -46,8 +46,8 @@ class Inputs:
 
     Both frames have `block` and `row` (where the version is kept), `delivery` (the command that
     brought it, counting up) and `stamp` (the moment of ingest). `forecasts` adds FORECAST_KEY,
-    issued_at, restated, form, labels and width. `outcomes` adds OUTCOME_KEY, as_of, value and
-    category. Names are enums in text order, so that nothing depends on the order of arrival.
+    issued_at, restated, form, labels and width. `outcomes` adds OUTCOME_KEY, as_of, value, lower,
+    upper and category. Names are enums in text order, so nothing depends on the order of arrival.
     """
 
     target: Target

@@ -31,7 +31,7 @@ def releases(inputs: Inputs) -> pl.DataFrame:
     rows = inputs.outcomes.with_columns(undated=_AS_OF.is_null())
     if rows["undated"].any():
         rows = _date(rows, inputs)
-    changed = starts("outcome", "value", "category")
+    changed = starts("outcome", "value", "category", "lower", "upper")
     return (
         rows.sort(*OUTCOME_KEY, "as_of", "delivery")
         .with_columns(outcome=starts(*OUTCOME_KEY).cum_sum())
@@ -59,7 +59,7 @@ def for_tasks(
     """The changes in each task's outcome: task, as_of and value (NaN once withdrawn), in order.
 
     `counts` marks the rows that the choice of release lets through. The others still say that
-    the outcome was known.
+    the outcome was known. One that is only an interval has `lower`, `upper` and a NaN value.
     """
     chosen = released.with_columns(counts=_counts(release)).filter(
         pl.col("counts") | pl.col("first")
@@ -70,9 +70,9 @@ def for_tasks(
     for name in ("origin", "horizon"):
         limited = pl.col(f"{name}_of")
         changes = changes.filter(limited.is_null() | (limited == pl.col(name)))
-    changes = changes.select("task", "as_of", "value", "counts")
+    changes = changes.select("task", "as_of", "value", "counts", "lower", "upper")
     if absent_is_zero:
-        changes = pl.concat([_implied_zeros(tasks, released, changes), changes])
+        changes = pl.concat([_implied_zeros(tasks, released, changes), changes], how="diagonal")
     return changes.sort("task", "as_of", "counts", "value")
 
 
@@ -80,7 +80,7 @@ def _counts(release: Release | None) -> pl.Expr:
     if release is None or release == "latest":
         return pl.col("changed")
     # A withdrawal voids the releases before it, so the count starts again.
-    withdrawn = _VALUE.is_nan()
+    withdrawn = _VALUE.is_nan() & pl.col("lower").is_null()
     spell = (pl.col("first") | withdrawn).cum_sum()
     return withdrawn | (
         (~withdrawn).cum_sum().over(spell) == (1 if release == "first" else release)

@@ -47,7 +47,11 @@ def _stopped(timeline: Timeline) -> list[Event]:
 def _overdue(timeline: Timeline) -> list[Event]:
     """An outcome is overdue two rounds after the wait that outcomes have lately had."""
     count, origins = len(timeline), timeline.origins
-    heard = timeline.news.filter("fresh").select("task", "step", "first_as_of")
+    # An outcome that is only an interval is no news, but it has arrived.
+    ranged = timeline.changes.drop_nulls("lower").select("task", first_as_of="as_of")
+    ranged.insert_column(1, pl.Series("step", np.searchsorted(origins, ranged["first_as_of"])))
+    exact = timeline.news.filter("fresh").select(ranged.columns)
+    heard = pl.concat([exact, ranged]).group_by("task").min()
     tasks = timeline.tasks.filter(~pl.col("known"), pl.col("time").is_not_null())
     tasks = tasks.join(heard, on="task", how="left", maintain_order="left")
     step = tasks["step"]

@@ -41,6 +41,8 @@ OUTCOME_ROWS = pl.Schema(
         "as_of": pl.Int64,  # null where undated
         "value": pl.Float64,  # null for a category; NaN withdraws the outcome
         "category": pl.String,
+        "lower": pl.Float64,  # null unless the outcome is only an interval, whose value is NaN
+        "upper": pl.Float64,
     }
 )
 

@@ -48,10 +48,12 @@ class Timeline:
     Step `i` comes just before round `i`. One more step follows the last round.
     """
 
-    def __init__(self, inputs: Inputs, *, weigh_scenarios: bool = True) -> None:
+    def __init__(
+        self, inputs: Inputs, *, weigh_scenarios: bool = True, intervals: bool = False
+    ) -> None:
         self.inputs = inputs
         self.settings = inputs.target.settings
-        entries = deadlines.counted(inputs).sort(deadlines.FORECAST_KEY)
+        entries = deadlines.counted(inputs, intervals=intervals).sort(deadlines.FORECAST_KEY)
         self.roster = _roster(entries, inputs)
         self.entries = _numbered(entries, self.roster, inputs)
         self.origins: Ints = self.entries["origin"].unique(maintain_order=True).to_numpy()
@@ -131,11 +133,17 @@ class Timeline:
 
     def outcomes(self, release: Release | None = None, as_of: int = LATEST) -> Floats:
         """Each task's outcome at `as_of`, or NaN. The release defaults to the target's."""
+        least, most = self.outcome_ranges(release, as_of)
+        return np.where(least == most, least, np.nan)
+
+    def outcome_ranges(self, release: Release | None, as_of: int) -> tuple[Floats, Floats]:
+        """The least and greatest that each outcome can be. They differ if it is an interval."""
         changes = self.changes if release is None else self._changes_for(release)
         latest = changes.filter("counts", pl.col("as_of") <= as_of).filter(ends("task"))
-        values = np.full(len(self.tasks), np.nan)
-        values[latest["task"].to_numpy()] = latest["value"].to_numpy()
-        return values
+        values = np.full((len(self.tasks), 2), np.nan)
+        known = latest.select(pl.coalesce(end, "value") for end in ("lower", "upper"))
+        values[latest["task"].to_numpy()] = known.to_numpy()
+        return values[:, 0], values[:, 1]
 
     def tasks_of(self, rounds: Ints) -> Ints:
         return ranges(self.task_start[rounds], self.task_start[rounds + 1])
@@ -242,6 +250,8 @@ def _roster(entries: pl.DataFrame, inputs: Inputs) -> Roster:
 
 
 def _number(name: str, names: tuple[str, ...]) -> pl.Expr:
+    if not names:
+        return pl.col(name).to_physical().cast(pl.Int64)
     return pl.col(name).replace_strict(names, range(len(names)), return_dtype=pl.Int64)
 
 

@@ -70,7 +70,7 @@ def _numbers(table: Table, shape: Shape, rows: Ints) -> tuple[Floats, Bools]:
     absent = np.empty(values.shape, bool)
     picked = None if len(rows) == len(table) else rows
     for at, name in enumerate(shape.columns):
-        edge = shape.form == "histogram" and at < 2
+        edge = shape.form in ("histogram", "interval") and at < 2
         values[at], absent[at] = read_numbers(
             table, name, picked, optional=shape.optional, infinite=edge
         )
@@ -104,7 +104,7 @@ def _labels(form: str, written: pl.Series) -> tuple[pl.Series, Ints]:
 
 def _draw_ids(text: pl.Series) -> pl.Series:
     """Ids are stored as floats, so text becomes a hash of 48 bits, which a float holds exactly."""
-    ids = text.str.extract(r"^(-?[1-9]\d{0,14}|0)(?:\.0+)?$").cast(pl.Float64)
+    ids = text.str.extract(r"^(-?[1-9][0-9]{0,14}|0)(?:\.0+)?$").cast(pl.Float64)
     named = (ids.is_null() & ~text.is_in(["", "NA"])).arg_true()
     hashes = [xxhash.xxh3_64_intdigest(name.encode()) >> 16 for name in text.gather(named)]
     return ids.scatter(named, pl.Series(hashes, dtype=pl.Float64))

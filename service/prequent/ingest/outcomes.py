@@ -12,6 +12,7 @@ from prequent.ingest.columns import as_text, distinct, groups, is_blank, on_dist
 from prequent.ingest.findings import choices
 from prequent.ingest.horizons import nullable
 from prequent.ingest.identity import Identities, identify_outcomes
+from prequent.ingest.intervals import ENDS, read_ends
 from prequent.ingest.moments import place, read_moments
 from prequent.ingest.numbers import plain_numbers, read_numbers, read_truths
 from prequent.ingest.repeats import order_of, refuse_repeats, repeats, unused_columns
@@ -29,13 +30,23 @@ def outcome_records(rows: Rows, forecasts: Identities | None) -> Iterator[Outcom
     withdrawn = read_truths(table, "withdrawn")
     values, categories = _values(table, column, identities, withdrawn)
     empty = np.isnan(values) & categories.is_null().to_numpy() & ~withdrawn
+    ends = np.full((2, len(table)), np.nan)
+    if rows.ranged:
+        worded = np.array([target.categorical for target in identities.targets], bool)
+        ends = read_ends(table, empty, worded[identities.frame["target"]][identities.of_row])
+        empty &= np.isnan(ends[0])
+        exact = ends[0] == ends[1]
+        values[exact], ends[:, exact] = ends[0, exact], np.nan
     table.note("Left out {n} empty outcomes, which are not yet known.", empty.sum())
     kept = np.flatnonzero(~empty & (identities.of_row >= 0))
-    kept = _once_each(rows, identities, kept, values, categories)
+    kept = _once_each(rows, identities, kept, [values, *ends], categories)
     records = identities.frame[identities.of_row[kept]].with_columns(
         line=table[LINE].gather(kept), value=values[kept], category=categories.gather(kept)
     )
-    records = records.with_columns(value=pl.when(pl.col("category").is_null()).then("value"))
+    records = records.with_columns(
+        *(pl.Series(name, end[kept]).fill_nan(None) for name, end in zip(ENDS, ends, strict=True)),
+        value=pl.when(pl.col("category").is_null()).then("value"),
+    )
     codes = records["target"].to_numpy()
     records = records.select(OUTCOME_ROWS.names())
     for own in split(codes):
@@ -114,7 +125,7 @@ def _categories(
 
 
 def _once_each(
-    rows: Rows, identities: Identities, kept: Ints, values: Floats, categories: pl.Series
+    rows: Rows, identities: Identities, kept: Ints, numbers: list[Floats], categories: pl.Series
 ) -> Ints:
     order = order_of(identities.of_row[kept])
     if order is None:
@@ -123,9 +134,9 @@ def _once_each(
     again, first = repeats(identities.of_row[kept])
     later, earlier = kept[again], kept[first]
     # Here, unlike in NumPy, NaN equals NaN.
-    differ = (pl.Series(values[later]) != pl.Series(values[earlier])) | categories.gather(
-        later
-    ).ne_missing(categories.gather(earlier))
+    differ = categories.gather(later).ne_missing(categories.gather(earlier))
+    for values in numbers:
+        differ |= pl.Series(values[later]) != pl.Series(values[earlier])
     refuse_repeats(
         rows.table,
         rows.outcome or "value",

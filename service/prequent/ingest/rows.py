@@ -52,3 +52,4 @@ class Rows:
     declared: Mapping[str, object] = field(default_factory=dict)
     described: Mapping[str, HubTarget] = field(default_factory=dict)
     future_only: bool = False
+    ranged: bool = False  # a row with no outcome may have an interval in `lower` and `upper`

@@ -167,7 +167,7 @@ def _verdicts(
 ) -> Iterator[pl.DataFrame]:
     if given.entries["form"].is_in(["categories", "event"]).any():
         return
-    least = most = given.timeline.outcomes(release, as_of)
+    least, most = given.timeline.outcome_ranges(release, as_of)
     for part in given.enveloped():
         task = part.tasks["task"].to_numpy()
         counts = ~np.isnan(least[task])

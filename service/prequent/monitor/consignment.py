@@ -80,7 +80,7 @@ class Consignment:
         if incoming.is_empty():
             return incoming
         value = pl.when(pl.col("category").is_null()).then(pl.col("value") + 0.0)
-        content = pl.struct(value.alias("value"), "category").hash()
+        content = pl.struct(value.alias("value"), "category", "lower", "upper").hash()
         stored = _as_text(self._before.outcomes).sort("delivery")
         current = _as_text(knowledge.releases(self._before))
         incoming, stored, current = (

@@ -47,7 +47,7 @@ class Submissions:
 
     @classmethod
     def of(cls, view: View) -> "Submissions":
-        return cls(view, Timeline(view.inputs(), weigh_scenarios=False))
+        return cls(view, Timeline(view.inputs(), weigh_scenarios=False, intervals=True))
 
     @classmethod
     def of_samples(cls, view: View, inputs: Inputs) -> "Submissions":

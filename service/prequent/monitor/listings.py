@@ -116,13 +116,15 @@ def outcomes(
             if as_of is not None:
                 rows = rows.filter(pl.col("as_of") <= period(as_of, clock)[1])
             if not versions:
-                rows = rows.filter(knowledge.ends("outcome"), pl.col("value").is_not_nan())
+                standing = pl.col("value").is_not_nan() | pl.col("lower").is_not_null()
+                rows = rows.filter(knowledge.ends("outcome"), standing)
             rows = rows.with_columns(origin=pl.col("time").fill_null(scope.first), own="origin")
             rows = replace(scope, horizons=()).named_versions(rows)
             only_some = [name for name in ("own", "horizon") if rows[name].count()]
             value = "category" if scope.target.categorical else "value"
+            ends = ("lower", "upper") if rows["lower"].count() else ()
             shown = rows.select(
-                "target", *scope.target.keys, "time", *only_some, value
+                "target", *scope.target.keys, "time", *only_some, value, *ends
             ).with_columns(
                 clock.show(rows["as_of"]),
                 *([clock.show(rows["own"])] if "own" in only_some else []),

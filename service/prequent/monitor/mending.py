@@ -82,7 +82,7 @@ def retract_forecasts(
         chosen = []
         for view in select(connection, selection).views:
             held = view.inputs()
-            rows = deadlines.counted(held)
+            rows = deadlines.counted(held, intervals=True)
             rows = _selected(view.at(origin, []), rows.with_columns(held.horizons(rows)))
             rows = view.scope.of_models(rows).select(FORECAST_KEY)
             now = stamp(connection, view.stored.id, view.scope.target, self.now())
@@ -129,7 +129,7 @@ def retract_outcomes(
             rows = _selected(view, rows).with_columns(
                 value=np.nan, category=pl.lit(None, pl.String), as_of=pl.lit(moment, pl.Int64)
             )
-            chosen.append((view, rows))
+            chosen.append((view, rows.with_columns(lower=None, upper=None)))
         count = _count(chosen, "outcome")
         record = Batch("retraction", "outcomes", reason=reason, outcomes=count)
         batch = _record(self, [view for view, rows in chosen if len(rows)], record)

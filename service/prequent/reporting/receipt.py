@@ -117,6 +117,11 @@ def _account_forecasts(
         f"Forecasts: {receipt.forecasts} ({', '.join(f'{n:,} {form}' for form, n in forms)}).",
         f"{counted(arrived['model'].n_unique(), 'model')}; {rounds}.",
     ]
+    if (arrived["form"] == "interval").any():
+        receipt.details.append(
+            "An interval states no shape, so it enters `prequent bounds`, and no score or pool. "
+            "If its ends are quantiles, say so, as in --map q0.05=lower --map q0.95=upper."
+        )
     if revised or fresh["issued_at"].count():
         judged = deadlines.judged(after)
         receipt.late = len(judged.filter("late", pl.col("delivery") == delivery))

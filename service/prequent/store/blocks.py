@@ -1,7 +1,7 @@
 """Forecasts and outcomes, kept as blocks of packed rows.
 
 A forecast block holds one batch's forecasts for one round, in one form. An outcome block has the
-form OUTCOME and no numbers.
+form OUTCOME, and no numbers unless it holds intervals: then each row has two ends, or NaN.
 """
 
 import json
@@ -97,9 +97,14 @@ def add_outcomes(connection: sa.Connection, target_id: int, rows: pl.DataFrame) 
     rows = rows.with_columns(*ids, pl.col("value").fill_null(0)).sort("batch", maintain_order=True)
     keys = pack(rows, OUTCOME_ROW)
     heads = rows.with_row_index().filter(starts("batch"))
-    shared = {"target_id": target_id, "form": OUTCOME, "labels": "[]", "width": 0, "numbers": b""}
+    width = 2 if rows["lower"].count() else 0
+    ends = (
+        rows.select(pl.col("lower", "upper").cast(pl.Float64)).to_numpy()[:, :width].astype("<f8")
+    )
+    shared = {"target_id": target_id, "form": OUTCOME, "labels": "[]", "width": width}
     made = (
-        shared | {"batch_id": batch, "keys": keys[piece].tobytes()}
+        shared
+        | {"batch_id": batch, "keys": keys[piece].tobytes(), "numbers": ends[piece].tobytes()}
         for batch, run in zip(heads["batch"], pairwise([*heads["index"], len(rows)]), strict=False)
         for piece in _pieces(*run, OUTCOME_ROW.itemsize)
     )

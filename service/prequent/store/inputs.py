@@ -31,6 +31,7 @@ def read(connection: sa.Connection, target_id: int, target: Target) -> Inputs:
     is_outcome = blocks.c.form == OUTCOME
     forecasts = _rows(connection, target_id, ~is_outcome, _ABOUT_FORECASTS, FORECAST_ROW)
     outcomes = _rows(connection, target_id, is_outcome, _ABOUT, OUTCOME_ROW)
+    outcomes = _with_ends(connection, target_id, outcomes)
     series, scenario, category = (
         names_by_id(connection, target_id, kind) for kind in ("series", "scenario", "category")
     )
@@ -88,6 +89,16 @@ def _rows(
     rows = unpack(b"".join(row[-1] for row in found), layout)
     place = pl.Series("row", ranges(np.zeros_like(sizes), sizes))
     return rows.hstack(heads[np.repeat(np.arange(len(sizes)), sizes)]).with_columns(place)
+
+
+def _with_ends(connection: sa.Connection, target_id: int, outcomes: pl.DataFrame) -> pl.DataFrame:
+    """Adds `lower` and `upper`, which are null unless an outcome is only an interval."""
+    mine = (blocks.c.target_id == target_id) & (blocks.c.form == OUTCOME) & (blocks.c.width > 0)
+    query = sa.select(blocks.c.id, blocks.c.numbers).where(mine, live(blocks.c.batch_id))
+    ends = np.full((len(outcomes), 2), np.nan)
+    for block, data in connection.execute(query):
+        ends[(outcomes["block"] == block).to_numpy()] = np.frombuffer(data, "<f8").reshape(-1, 2)
+    return outcomes.hstack(pl.DataFrame(ends, ["lower", "upper"], orient="row").fill_nan(None))
 
 
 def _named(ids: pl.Series, names: Mapping[int, str]) -> pl.Series:

@@ -10,6 +10,7 @@ import polars as pl
 from prequent.engine.records import RETRACTED
 from prequent.ingest.columns import BLANKS, as_text, on_distinct, text
 from prequent.ingest.findings import Refusal, choices, listing
+from prequent.ingest.intervals import ENDS
 from prequent.ingest.numbers import read_truths
 from prequent.ingest.rows import CDF, Rows, Shape
 from prequent.ingest.table import Table
@@ -50,8 +51,11 @@ def outcomes(table: Table) -> Iterator[Rows]:
     table = standard(table).alias("value", *OUTCOMES, "y", "category")
     if "category" in table and not table["value"].count():
         table = table.put("value", table["category"], like="category")
+    if ranged := table.has(*ENDS):
+        table = table.alias("lower").alias("upper")
+        table = table if "value" in table else table.put("value", pl.lit(None, pl.Float64), "lower")
     table.require("value")
-    yield Rows(table, outcome="value", keys=series_key(table))
+    yield Rows(table, outcome="value", keys=series_key(table), ranged=ranged)
 
 
 def forecasts(table: Table) -> Iterator[Rows]:
@@ -93,6 +97,8 @@ def _stated_shapes(table: Table) -> list[Shape]:
         shapes.append(Shape("normal", ("mean", "sd")))
     if "probability" in table and not any("probability" in shape.columns for shape in shapes):
         shapes.append(Shape("event", ("probability",)))
+    if table.has(*ENDS) and "probability" not in table:
+        shapes.append(Shape("interval", ENDS))
     shapes += wide_shape(table, "quantiles", _WIDE["quantiles"])
     # A lone s1 or s2 is as likely to be a note or a variance.
     return shapes + [
@@ -163,7 +169,7 @@ def _components(table: Table) -> Table:
     """A row for each component of a mixture, from lists or from numbers with spaces between."""
     lists = {
         name: table[name].cast(pl.List(pl.Float64), strict=False)
-        if table[name].dtype.is_nested()
+        if table[name].dtype in (pl.List, pl.Array)
         else text(table[name]).str.extract_all(r"[^\s;\[\]]*[^\s;,\[\]]")
         for name in _MIXTURE
     }
@@ -182,11 +188,6 @@ def _components(table: Table) -> Table:
 
 
 def _formless(table: Table) -> Refusal:
-    if table.has("lower", "upper"):
-        return Refusal(
-            "lower and upper give an interval with no stated shape, which cannot be read yet",
-            "Give its ends as quantiles, as in --map q0.05=lower --map q0.95=upper",
-        )
     for needs in [("mean", "sd"), *map(_needs, _SHAPES)]:
         lacking = [name for name in needs if name not in table]
         if len(lacking) == 1 and {*needs} - {*lacking, "value"}:
