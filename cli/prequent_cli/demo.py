@@ -13,7 +13,7 @@ from prequent_cli.options import Store
 app = group()
 
 # Each has a module in `demos` with the name of its TARGET, and a function `run`.
-DEMOS = ("demand", "oil", "plus-or-times")
+DEMOS = ("demand", "oil", "challenger", "darwin", "plus-or-times")
 
 
 @command(app)

@@ -9,6 +9,7 @@ from prequent_cli import (
     backtest,
     bounds,
     demo,
+    expand,
     ingest,
     mending,
     operations,
@@ -51,6 +52,7 @@ app.add_typer(running.app)
 app.add_typer(tables.app)
 app.add_typer(backtest.app)
 app.add_typer(bounds.app)
+app.add_typer(expand.app)
 app.add_typer(alarms.app)
 app.add_typer(report.app)
 app.add_typer(settings.models, name="models")

@@ -12,6 +12,7 @@ from prequent.monitor import (
     bounds,
     configuration,
     diagnostics,
+    expansion,
     forecasts,
     intake,
     listings,
@@ -103,6 +104,7 @@ class Monitor(Workspace):
     scores = _as_pandas(scores.scores)
 
     backtest = _as_pandas(backtest.backtest)
+    expand = _as_pandas(expansion.expand)
 
     acknowledge = alarms.acknowledge
     worst_series = _as_pandas(alarms.worst_series)
