@@ -1,4 +1,4 @@
-"""Gathers what a report says about one target, from one snapshot of the store."""
+"""Gathers what a report says about one target."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,20 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.events import Alarm
 from prequent.engine.inputs import standing
 from prequent.engine.settings import COMPOSITE
 from prequent.engine.timeline import Timeline
-from prequent.monitor.outlook import outlook
+from prequent.monitor import diagnostics, scenarios
+from prequent.monitor.log import log_of
+from prequent.monitor.outlook import as_published, outlook
 from prequent.monitor.queries import Query, View, period
 from prequent.monitor.scores import Judged
+from prequent.monitor.workspace import Workspace
 from prequent.reporting.report import health
 from prequent.reporting.report.dossier import Dossier
 from prequent.reporting.report.record import record
-from prequent.reporting.selection import Moment
+from prequent.reporting.selection import Moment, Selection
 from prequent.store import runs
 
 
@@ -34,9 +38,9 @@ def dossier(view: View, request: Request) -> Dossier | None:
     clock = view.scope.target.clock
     as_of = LATEST if request.as_of is None else period(request.as_of, clock)[1]
     view = replace(view, scope=replace(view.scope, last=min(view.scope.last, as_of)))
-    scope, all_origins = view.scope, view.results.origins()
-    origins = [origin for origin in all_origins if scope.first <= origin <= scope.last]
-    if not origins:
+    scope, every = view.scope, view.results.origins()
+    so_far = [origin for origin in every if origin <= scope.last]
+    if not (origins := [origin for origin in so_far if origin >= scope.first]):
         return None
     timeline = Timeline(view.inputs())
     shares = view.results.weights((EARLIEST, origins[-1]))
@@ -44,25 +48,46 @@ def dossier(view: View, request: Request) -> Dossier | None:
     models = _models(view, timeline, origins, weights)
     if len(models) == 1 and not scope.wants(COMPOSITE):
         return None
-    judged = Judged(Query([view]), {"as_of": request.as_of})
-    recent = _since(view, [each for each in all_origins if each <= origins[-1]], request.since)
-    # What came after a period's last round is no part of that period.
-    until = as_of if origins[-1] == all_origins[-1] else min(as_of, scope.last)
+    scored = next((rows for _, rows in Judged(Query([view]), {"as_of": request.as_of}).rows), None)
+    found = record(scored, models, scope)
+    publishers = _publishers(view, so_far)
+    recent = _since(view, so_far, request.since, publishers)
+    # What came after a past period is no news of that period.
+    until = as_of if so_far == every else scope.last
+    alarms = _alarms(
+        view, so_far, scored, found.board, recent[0] if recent[1:] else EARLIEST, until
+    )
+    newest = outlook(view, timeline, origins, as_of=as_of, room=request.room, first=request.series)
     history = weights.filter(pl.col("origin") >= origins[0])
     return Dossier(
         scope.target,
         origins=[clock.text(origin) for origin in (origins[0], origins[-1])],
         run=view.stored.run,
         stale=not view.stored.current,
-        record=record(judged.rows[0][1] if judged.rows else pl.DataFrame(), models, scope),
-        outlook=outlook(
-            view, timeline, origins, as_of=as_of, room=request.room, first=request.series
-        ),
+        record=found,
+        outlook=as_published(view, newest, publishers.get(origins[-1])),
         weights=history.with_columns(clock.show(history["origin"])),
         health=health.health(timeline, origins, scope, as_of),
         changes=health.changes(timeline, recent, scope, until, weights) if recent[1:] else None,
+        alarms=alarms,
         subject=models["model"][1] if scope.models and len(models) == 2 else COMPOSITE,
+        has_scenarios=any(timeline.roster.scenarios),
     )
+
+
+def completed(
+    workspace: Workspace, dossier: Dossier, selection: Selection, as_of: Moment | None
+) -> Dossier:
+    """Adds the tables that only some targets have."""
+    own: Selection = {**selection, "target": dossier.name}
+    if dossier.has_scenarios:
+        span: Selection = {"target": dossier.name, "end": as_of or own.get("end")}
+        history = scenarios.scenarios(workspace, history=True, **span).frame
+        dossier = replace(dossier, scenarios=history.rename({"as_of": "origin"}))
+    if dossier.record.board["brier"].count() and "probability" in dossier.outlook.composite.columns:
+        curves = diagnostics.reliability(workspace, curve=True, as_of=as_of, **own).frame
+        dossier = replace(dossier, record=replace(dossier.record, reliability=curves))
+    return dossier
 
 
 def _models(
@@ -76,14 +101,53 @@ def _models(
     return rows.join(newest, "model", "left", maintain_order="left")
 
 
-def _since(view: View, origins: Sequence[int], since: Moment | None) -> Sequence[int]:
+def _publishers(view: View, origins: Sequence[int]) -> dict[int, int]:
+    """For each of those rounds that was the newest at some run, the first such run."""
+    shown = view.scope.target.clock.show(pl.Series(origins, dtype=pl.Int64))
+    ticks = dict(zip(map(str, shown), origins, strict=True))
+    return {
+        ticks[str(run["newest_origin"])]: int(str(run["run"]))
+        for run in reversed(runs.listing(view.connection))
+        if run["target"] == view.stored.name and run["newest_origin"] in ticks
+    }
+
+
+def _since(
+    view: View, origins: Sequence[int], since: Moment | None, published: dict[int, int]
+) -> Sequence[int]:
     """The rounds from the one to compare with: by default, the last that a run published."""
-    clock = view.scope.target.clock
-    if since is not None:
-        start = period(since, clock)[1]
-        return origins[max(sum(origin <= start for origin in origins) - 1, 0) :]
-    listed = runs.listing(view.connection)
-    published = {run["newest_origin"] for run in listed if run["target"] == view.stored.name}
-    texts = clock.show(pl.Series(origins[:-1], dtype=pl.Int64))
-    places = [place for place, text in enumerate(texts) if str(text) in published]
-    return origins[places[-1] if places else -2 :]
+    if since is None:
+        start = max(published.keys() - {origins[-1]}, default=origins[-2:][0])
+    else:
+        start = period(since, view.scope.target.clock)[1]
+    return origins[max(sum(origin <= start for origin in origins) - 1, 0) :]
+
+
+def _alarms(
+    view: View,
+    origins: Sequence[int],
+    scored: pl.DataFrame | None,
+    board: pl.DataFrame,
+    since: int,
+    until: int,
+) -> pl.DataFrame:
+    """Those that stood at `until`, and those cleared after `since`. `new` marks the later ones."""
+    log, entries = log_of(view), []
+    for entry in log.entries:
+        sightings = [event for event in entry.alarm.sightings if event.at <= until]
+        end = entry.alarm.cleared
+        cleared = end if end and end.at <= until else None
+        wanted = view.scope.wants(entry.model) if entry.model else not view.scope.models
+        if wanted and sightings and not (cleared and cleared.at <= since):
+            entries.append(replace(entry, alarm=Alarm(sightings, cleared)))
+    named = [entry.model for entry in entries if entry.model]
+    rows = (
+        pl.DataFrame()
+        if scored is None
+        else scored.filter(~pl.col("apart"), pl.col("model").is_in(named))
+    )
+    verdicts = dict(board.select("model", "verdict").iter_rows())
+    table = replace(log, origins=origins, entries=entries).table(rows, verdicts)
+    new = {(entry.model, entry.kind) for entry in entries if entry.alarm.raised.at > since}
+    marks = [pair in new for pair in table.select("model", "kind").iter_rows()]
+    return table.with_columns(new=pl.Series(marks, dtype=pl.Boolean))

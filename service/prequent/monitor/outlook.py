@@ -13,12 +13,14 @@ from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.issued import Issued
 from prequent.engine.results import Heading
 from prequent.engine.timeline import Timeline
+from prequent.monitor.envelopes import Submissions
 from prequent.monitor.queries import View
+from prequent.monitor.sliders import mixer
 from prequent.reporting import forecasts as views
 from prequent.reporting.report.dossier import LEVELS, Outlook, with_series
-from prequent.store import blocks
+from prequent.store import blocks, runs
 
-_PAST_TIMES = 60
+_PAST_TIMES = 40
 _TASK = ("series", "time", "horizon")
 
 
@@ -64,7 +66,7 @@ def outlook(
     composite = newest.forecasts(newest.tasks)
     entries = _entries(view, timeline, origins[-1])
     names = _by_size(composite, entries, first)
-    times = min(max(_PAST_TIMES, 6 * entries["time"].n_unique()), 4 * _PAST_TIMES)
+    times = min(max(_PAST_TIMES, 6 * entries["time"].n_unique()), 5 * _PAST_TIMES)
     series = names[: max(1, room // (2 * times + len(entries) // max(len(names), 1)))]
     shown = pl.col("series").is_in(series)
     tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
@@ -73,12 +75,44 @@ def outlook(
     outcomes = _outcomes(view, timeline, as_of).filter(shown)
     return Outlook(
         series,
-        len(names),
+        names,
         composite.filter(shown),
         members=summarised(entries.select(*_TASK, "model", *scenario), forecasts),
         track=past.forecasts(_track(past.tasks.filter(shown), entries, times), (*_TASK, "origin")),
         outcomes=_around(outcomes, entries, times),
         audit=_audit(view, newest, tasks),
+        envelope=_envelope(Submissions(view, timeline), entries, forecasts),
+        # Results that are out of date no longer line up with the inputs.
+        mixer=mixer(view, timeline, origins[-1], newest.issued, series, room)
+        if view.stored.current and "median" in composite.columns and len(tasks)
+        else None,
+    )
+
+
+def as_published(view: View, now: Outlook, run: int | None) -> Outlook:
+    """Adds what that run published for the round, if a later input or setting has changed it."""
+    publication = run and runs.published(view.connection, run, view.stored.id)
+    if not publication or "median" not in now.composite.columns:
+        return now
+    scope = replace(view.scope, target=publication.catalogue.target)
+    tasks = views.tasks_of([publication.heading], publication.catalogue.roster.series, scope)
+    tasks = with_series(tasks, scope.target.keys).filter(pl.col("series").is_in(now.series))
+    then = summarised(tasks.select(_TASK), publication.composite.take(tasks["row"].to_numpy()))
+    same = then.sort(_TASK).equals(now.composite.sort(_TASK))
+    return replace(now, published_by=run, published=then.clear() if same else then)
+
+
+def _envelope(given: Submissions, entries: pl.DataFrame, forecasts: Stack) -> pl.DataFrame:
+    """The lowest and highest ends of the models' 95% intervals."""
+    stated = all(form.numeric and form.states_uncertainty for form in forecasts.parts)
+    if not stated or entries.n_unique("task") == len(entries):
+        return pl.DataFrame()
+    _, first, task = np.unique(entries["task"].to_numpy(), return_index=True, return_inverse=True)
+    ends = np.array([LEVELS["low_95"], LEVELS["high_95"]])
+    low, high = given.envelope(forecasts, task).quantile_bounds(ends)
+    rows = entries[first].select(_TASK).with_columns(lower=low[:, 0], upper=high[:, 1])
+    return rows.with_columns(
+        pl.when(pl.col(side).is_finite()).then(side) for side in ("lower", "upper")
     )
 
 
@@ -86,7 +120,12 @@ def _entries(view: View, timeline: Timeline, origin: int) -> pl.DataFrame:
     """The round's forecasts from the members, or from the models that the selection names."""
     roster, scope = timeline.roster, view.scope
     tasks = timeline.tasks.filter(pl.col("origin") == origin)
-    entries = timeline.entries.select("task", "model", "scenario", "member").with_row_index("entry")
+    entries = timeline.entries.with_row_index("entry").filter(pl.col("origin") == origin)
+    if "author" in entries.columns:
+        # Weighing scenarios copies forecasts into the gaps that models leave.
+        own = entries.filter(pl.col("author") == pl.col("model")).with_columns(scenario="stated")
+        entries = own.unique(["task", "model", "scenario"], keep="first")
+    entries = entries.select("entry", "task", "model", "scenario", "member")
     rows = scope.named(entries.join(tasks, "task").sort("entry"), roster.series)
     rows = rows.with_columns(
         pl.Series(name, names, pl.String).gather(rows[name])

@@ -1,7 +1,7 @@
 """The periodic report, and its charts."""
 
 import os
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import polars as pl
 
@@ -14,7 +14,15 @@ if TYPE_CHECKING:
     from prequent.reporting.charts.chart import Chart
     from prequent.reporting.report.document import Report
 
-_ROWS_IN_A_PAGE = 160_000
+_ROWS_IN_A_PAGE = 120_000
+
+
+class Contents(NamedTuple):
+    """A target's rounds. `version` changes whenever its inputs, settings or results do."""
+
+    origins: list[str]
+    version: tuple[int, int | None]
+    size: tuple[int, int]
 
 
 def report(
@@ -31,7 +39,7 @@ def report(
     Changes are counted from the round at `since`. `as_of` leaves out all that was not known then.
     `series` names the one to show first, its keys joined by " / ".
     """
-    from prequent.monitor.dossiers import Request, dossier
+    from prequent.monitor.dossiers import Request, completed, dossier
     from prequent.reporting.charts.palette import colours
     from prequent.reporting.report.document import Report, prepare
 
@@ -39,19 +47,22 @@ def report(
         prepare(output)
     with query(self, selection) as found:
         views, dossiers = found.computed, []
-        request = Request(as_of, since, series, _ROWS_IN_A_PAGE // max(len(views), 1))
+        quantities = sum(not view.scope.target.categorical for view in views)
+        request = Request(as_of, since, series, _ROWS_IN_A_PAGE // max(quantities, 1))
         for done, view in enumerate(views):
-            self.progress("Reporting on targets", done, len(views))
             dossiers += filter(None, [dossier(view, request)])
+            self.progress("Reporting on targets", done + 1, len(views))
         # From the whole store, so that no selection changes a model's colour.
         everything = select(views[0].connection, {}).computed if views else []
-        made = Report(
-            sorted(dossiers, key=lambda each: -each.scored),
-            colours(sorted(map(_ranking, everything), key=len, reverse=True)),
-            made_at=self.now(),
-            selection={"as_of": as_of, **selection},
-            staleness=found.table([], ()).staleness,
-        )
+        rankings = sorted(map(_ranking, everything), key=len, reverse=True)
+    dossiers.sort(key=lambda each: (-each.scored, -len(each.weights)))
+    made = Report(
+        [completed(self, each, selection, as_of) for each in dossiers],
+        colours(rankings),
+        made_at=self.now(),
+        selection={"as_of": as_of, **selection},
+        staleness=found.table([], ()).staleness,
+    )
     if output is not None:
         made.write(output)
     return made
@@ -62,6 +73,20 @@ def _ranking(view: View) -> list[str]:
     totals = view.results.weights((EARLIEST, LATEST)).group_by("model").agg(pl.sum("weight"))
     members = totals.sort(-pl.col("weight").round(9), "model")["model"]
     return list(dict.fromkeys([*members, *sorted(view.catalogue.roster.models)]))
+
+
+def contents(self: Workspace) -> dict[str, Contents]:
+    """The targets that have results, those with the most rounds and models first."""
+    with query(self, {}) as found:
+        listed = {}
+        for view in found.computed:
+            origins = view.scope.target.clock.show(
+                pl.Series(view.results.origins(), dtype=pl.Int64)
+            )
+            version = (view.stored.revision, view.stored.run)
+            size = (len(origins), len(view.catalogue.roster.models))
+            listed[view.stored.name] = Contents([str(each) for each in origins], version, size)
+    return dict(sorted(listed.items(), key=lambda item: item[1].size, reverse=True))
 
 
 def chart(

@@ -13,7 +13,7 @@ from fastapi_swagger import patch_fastapi
 from prequent.errors import PrequentError
 from prequent.monitor.access import Http
 from prequent.monitor.workspace import Workspace
-from prequent.web import health, tables, writing
+from prequent.web import dashboard, health, tables, writing
 from prequent.web.guard import Guard
 from prequent.web.refusals import Refusal, response_for
 
@@ -49,6 +49,7 @@ def create_app(
     for router in (tables.router(), writing.router):
         app.include_router(router, prefix="/api", dependencies=[_BEARER], responses=_REFUSALS)
     app.include_router(health.router)
+    app.include_router(dashboard.router())
     # The page's scripts are served from here: another site's would run with our rights.
     patch_fastapi(app, redirect_from_root_to_docs=False, swagger_ui_parameters=_SWAGGER)
     return app

@@ -17,7 +17,7 @@ from prequent.reporting.files import publish
 
 Spec: TypeAlias = dict[str, Any]
 
-_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _PANELS_ACROSS = 640, 190, 130, 4
+_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _PANELS_ACROSS = 640, 220, 150, 3
 _NOT_XML = re.compile(r"\\u00(?:0[0-8bcef]|1[0-9a-f])")
 
 
@@ -53,11 +53,8 @@ class Chart:
         title = self.title + (f": {shown[0]}" if len(shown) == 1 and shown[0] else "")
         body = self.spec | {"width": width}
         if len(shown) > 1:
-            body = {
-                "facet": {"field": self.follows, "title": None, "sort": None},
-                "columns": _PANELS_ACROSS,
-                "spec": self.spec | {"width": _PANEL_WIDTH, "height": _PANEL_HEIGHT},
-            }
+            panels = [self._panel(value) for value in shown]
+            body = {"concat": panels, "columns": _PANELS_ACROSS, "spacing": 32}
         return body | {
             "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
             "title": {"text": title, "subtitle": textwrap.wrap(self.reading, width // 6)},
@@ -66,6 +63,21 @@ class Chart:
             "data": {"name": first},
             "datasets": {key: json.loads(rows.write_json()) for key, rows in self.tables.items()},
         }
+
+    def _panel(self, value: str) -> Spec:
+        own = [{"filter": {"field": self.follows, "equal": value}}]
+        layers = [
+            each if "values" in each.get("data", {}) else each | {"transform": own}
+            for each in self.spec["layer"]
+        ]
+        title = {
+            "text": value,
+            "fontSize": 12,
+            "limit": _PANEL_WIDTH,
+            "offset": 8,
+            "frame": "group",
+        }
+        return {"layer": layers, "title": title, "width": _PANEL_WIDTH, "height": _PANEL_HEIGHT}
 
     def svg(self, *, width: int = _WIDTH) -> str:
         import vl_convert

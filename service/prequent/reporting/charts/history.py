@@ -3,8 +3,18 @@
 import polars as pl
 
 from prequent.reporting.charts.chart import Chart
-from prequent.reporting.charts.marks import keyed, layer, moments, number, placed, share, tips
-from prequent.reporting.charts.palette import ACCENT, HUES, OTHER, Colours
+from prequent.reporting.charts.marks import (
+    PAINT,
+    keyed,
+    label,
+    layer,
+    moments,
+    number,
+    placed,
+    share,
+    tips,
+)
+from prequent.reporting.charts.palette import ACCENT, HUES, INK, OTHER, SHADES, Colours
 
 _MOST_COLUMNS = 200
 _OTHERS = "all others"
@@ -27,14 +37,15 @@ def lines(rows: pl.DataFrame, *, x: str, y: str, by: str, title: str, reading: s
 
 def weights(rows: pl.DataFrame, colours: Colours) -> Chart:
     reading = "Each member's share of the composite, round by round. A wider band is more trust."
-    return _shares(rows, "model", "weight", colours, "Weights over time", reading)
+    return _shares(rows, "model", "weight", colours, "Weights", reading)
 
 
 def scenarios(rows: pl.DataFrame) -> Chart:
-    names = rows["scenario"].unique().sort()
-    colours = dict(zip(names, (ACCENT, *HUES), strict=False))
-    reading = "How likely each scenario was held to be, round by round."
-    return _shares(rows, "scenario", "probability", colours, "Scenarios over time", reading)
+    likeliest = rows.group_by("scenario").agg(pl.max("probability"))
+    names = likeliest.sort(-pl.col("probability"), "scenario")["scenario"][: len(SHADES)].sort()
+    colours = dict(zip(names, SHADES, strict=False))
+    reading = "How likely each scenario was held to be, as outcomes arrived."
+    return _shares(rows, "scenario", "probability", colours, "Scenario probabilities", reading)
 
 
 def _shares(
@@ -42,6 +53,8 @@ def _shares(
 ) -> Chart:
     """Parts of a whole, a column to a round. Those with no colour of their own are pooled."""
     origins = rows["origin"].unique().sort()
+    if len(origins) == 1:
+        return _bars(rows.select(by, value), colours, f"{title} at {str(origins[0])[:16]}")
     kept = origins.reverse().gather_every(-(-len(origins) // _MOST_COLUMNS))
     present = set(rows[by])
     shown = {name: colours[name] for name in sorted(present) if name in colours}
@@ -74,4 +87,20 @@ def _shares(
         tooltip=tips(by, "origin", shares=[value]),
     )
     tables = {"numbers": rows.select("origin", by, value), "_drawn": drawn}
-    return Chart(title, reading, {"layer": [spec], "height": 240}, tables)
+    return Chart(f"{title} over time", reading, {"layer": [spec], "height": 240}, tables)
+
+
+def _bars(rows: pl.DataFrame, colours: Colours, title: str) -> Chart:
+    by, value = rows.columns
+    rows = rows.sort(value, by, descending=[True, False])
+    x, y = share(value) | {"axis": None}, label(by)
+    text = {"field": value, "format": ".1~%"}
+    layers = [
+        layer("bar", {"opacity": 0.9}, x=x, y=y, color=PAINT),
+        layer(
+            "text", {"align": "left", "dx": 6, "color": INK, "fontSize": 12}, x=x, y=y, text=text
+        ),
+    ]
+    shown = rows.with_columns(_colour=pl.col(by).replace_strict(colours, default=OTHER))
+    spec = {"layer": layers, "height": {"step": 22}}
+    return Chart(title, f"Each {by}'s share of the composite.", spec, {"rows": shown})

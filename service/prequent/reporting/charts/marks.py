@@ -22,6 +22,11 @@ def layer(
     return {**data, "mark": {"type": mark, **(style or {})}, "encoding": encoding}
 
 
+def guide(style: Spec, **encoding: Any) -> Spec:
+    """One straight line, at fixed values."""
+    return {"data": {"values": [{}]}, **layer("rule", style, **encoding)}
+
+
 def number(field: str, title: str | None = None, **scale: Any) -> Spec:
     axis = {"tickCount": 5, "labelExpr": _NUMBER}
     return {"field": field, "type": "quantitative", "title": title, "axis": axis, "scale": scale}

@@ -12,6 +12,8 @@ ACCENT, OTHER = "#2f6fb5", "#a9b1ba"
 WARM = "#d55e00"
 # From Okabe and Ito's and Paul Tol's schemes, which readers with colour blindness can tell apart.
 HUES = ("#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bc8", "#999933", "#a8385f")
+# Scenarios have hues of their own, so that none is taken for a model.
+SHADES = ("#3d4f7c", "#7fa3c9", "#c9a26b", "#7a5c3e", "#5b8c85", "#b9cfc5", "#8e7c9c", "#d9c7d6")
 
 _TEXT = {"labelColor": MUTED, "titleColor": MUTED, "labelFontSize": 12, "titleFontSize": 12}
 THEME: dict[str, Any] = {
@@ -20,7 +22,7 @@ THEME: dict[str, Any] = {
     "axis": {
         **_TEXT,
         **{"titleFontWeight": 400, "titlePadding": 8, "labelPadding": 6, "labelSeparation": 8},
-        **{"gridColor": RULE, "domain": False, "ticks": False, "labelLimit": 150},
+        **{"gridColor": RULE, "domain": False, "ticks": False, "labelLimit": 280},
     },
     "axisX": {"grid": False, "labelAngle": 0, "labelOverlap": True, "labelFlush": True},
     "legend": {
@@ -28,7 +30,6 @@ THEME: dict[str, Any] = {
         **{"orient": "bottom", "direction": "horizontal", "titleFontWeight": 400, "columns": 3},
         **{"labelLimit": 190, "columnPadding": 16, "rowPadding": 4, "offset": 14},
     },
-    "header": {"labelColor": INK, "labelFontSize": 12, "labelAnchor": "start", "labelLimit": 200},
     "title": {"anchor": "start", "color": INK, "subtitleColor": MUTED, "offset": 14},
 }
 

@@ -70,7 +70,7 @@ class Report:
         publish(path, (self.html() if is_page else self.markdown()).encode())
 
     def chart(self, name: str) -> Chart:
-        """A chart of the first target that has it, with panels for its first models or series."""
+        """A chart of the first target that has it, for its largest series or its best models."""
         if not self.dossiers:
             raise PrequentError(self.emptiness)
         names: list[str] = []
@@ -84,9 +84,7 @@ class Report:
 
     def _focused(self, chart: Chart, dossier: Dossier) -> Chart:
         if chart.follows == "series":
-            return chart.only(
-                *dossier.outlook.series[: _MOST_PANELS if self.selection.get("where") else 1]
-            )
+            return chart.only(dossier.outlook.series[0])
         if chart.follows == "model":
             models = dossier.record.board["model"].to_list()
             if self.selection.get("model"):

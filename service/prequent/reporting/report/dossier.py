@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from prequent.engine.settings import COMPOSITE, Target
+from prequent.reporting.report.mixer import Mixer
 
 # The quantiles that stand for a forecast in a chart.
 LEVELS = {"low_95": 0.025, "low_50": 0.25, "median": 0.5, "high_50": 0.75, "high_95": 0.975}
@@ -35,20 +36,23 @@ class Record:
 
 @dataclass(frozen=True)
 class Outlook:
-    """The newest round, for those of its `series_count` series that are in `series`.
+    """The newest round, for `series`, which are the largest of `all_series`.
 
     A forecast is a row with LEVELS, or a row for each probability. `track` has, for each earlier
-    time, the last composite that was made for it.
+    time, the last composite that was made for it. `published` is the composite as the run
+    `published_by` gave it, where that differs from what it is now.
     """
 
     series: list[str]
-    series_count: int
+    all_series: list[str]
     composite: pl.DataFrame
     members: pl.DataFrame
     track: pl.DataFrame
     outcomes: pl.DataFrame
     audit: pl.DataFrame
     envelope: pl.DataFrame = field(default_factory=pl.DataFrame)
+    mixer: Mixer | None = None
+    published_by: int | None = None
     published: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
@@ -92,15 +96,30 @@ class Dossier:
     weights: pl.DataFrame
     health: Health
     changes: Changes | None
-    alarms: pl.DataFrame = field(default_factory=pl.DataFrame)
+    alarms: pl.DataFrame
     scenarios: pl.DataFrame = field(default_factory=pl.DataFrame)
     subject: str = COMPOSITE
-    notes: Sequence[str] = ()
+    has_scenarios: bool = False
 
     @property
     def name(self) -> str:
         return self.target.name
 
     @property
+    def standing_alarms(self) -> pl.DataFrame:
+        """Those not cleared: the subject's and the target's first, then by weight."""
+        weights = self.record.board.select("model", "weight")
+        rows = self.alarms.filter(pl.col("state") != "cleared").join(weights, "model", "left")
+        foreign = (pl.col("model") != self.subject).fill_null(False)
+        order = (
+            pl.col("state") != "open",
+            foreign,
+            -pl.col("weight").fill_null(0),
+            "model",
+            "kind",
+        )
+        return rows.sort(order, nulls_last=True)
+
+    @property
     def scored(self) -> int:
-        return int(self.record.board["n"].max() or 0)  # type: ignore[arg-type]
+        return int(self.record.board.select(pl.max("n")).item())

@@ -5,23 +5,28 @@ from collections.abc import Iterator
 import polars as pl
 
 from prequent.engine.settings import COMPOSITE
-from prequent.reporting.charts import calibration, forecasts, history
+from prequent.reporting.charts import calibration, history, rounds
 from prequent.reporting.charts.chart import Chart
+from prequent.reporting.charts.fan import fan
 from prequent.reporting.charts.palette import Colours
 from prequent.reporting.report.dossier import Dossier, Outlook, Record
+from prequent.reporting.report.mixer import density
 
+_LEAST_OUTCOMES = 5
 _Named = Iterator[tuple[str, Chart]]
 
 
 def figures(dossier: Dossier, colours: Colours) -> dict[str, Chart]:
-    charts = dict([*_of_round(dossier.outlook, colours), *_of_record(dossier.record, colours)])
+    charts = dict(_of_round(dossier.outlook, colours))
+    if dossier.scored >= _LEAST_OUTCOMES:
+        charts |= _of_record(dossier.record, colours)
     if dossier.weights["model"].n_unique() > 1:
         listed = set(dossier.record.board["model"])
         own = {model: colour for model, colour in colours.items() if model in listed}
         if dossier.subject != COMPOSITE:
             own.setdefault(dossier.subject, colours[COMPOSITE])
         charts["weights"] = history.weights(dossier.weights, own)
-    if len(dossier.scenarios):
+    if len(dossier.scenarios) and dossier.scenarios["scenario"].n_unique() > 1:
         charts["scenarios"] = history.scenarios(dossier.scenarios)
     return charts
 
@@ -33,22 +38,26 @@ def _of_round(outlook: Outlook, colours: Colours) -> _Named:
     names = ("composite", "track", "members", "envelope", "published", "outcomes")
     tables: dict[str, pl.DataFrame] = {name: getattr(outlook, name) for name in names}
     if "category" in composite.columns:
-        yield "fan", forecasts.categories(composite)
+        yield "fan", rounds.categories(composite)
     elif "probability" in composite.columns:
-        yield "fan", forecasts.events(tables)
+        yield "fan", rounds.events(tables)
     else:
-        if composite["time"].count():
-            yield "fan", forecasts.fan(tables, colours)
-        yield "spread", forecasts.spread(composite, outlook.members, colours)
+        if composite["time"].n_unique() > 1 or (composite["time"].count() and len(outlook.track)):
+            yield "fan", fan(tables, colours)
+        yield "spread", rounds.spread(tables, colours)
         if len(outlook.audit) and (outlook.audit["variance"] > 0).any():
-            yield "audit", forecasts.audit(outlook.audit)
+            yield "audit", rounds.audit(outlook.audit)
+        if outlook.mixer:
+            yield "density", rounds.density(density(outlook.mixer.tasks))
 
 
 def _of_record(record: Record, colours: Colours) -> _Named:
     if len(record.pit):
         yield "pit", calibration.pit(record.pit, colours)
         yield "coverage", calibration.coverage(record.coverage, colours)
-    if len(record.errors):
+    if len(record.reliability):
+        yield "reliability", calibration.reliability(record.reliability, colours)
+    if len(record.errors) and record.errors["origin"].n_unique() > 1:
         yield "errors", calibration.errors(record.errors, colours)
     if len(record.weakness) and record.weakness.n_unique(["series", "horizon"]) > 1:
         yield "weakness", calibration.weakness(record.weakness, record.weakness_measure)

@@ -1,5 +1,6 @@
 """The three things that a busy reader asks: can I trust it, what changed, and what should I do."""
 
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
+from prequent.engine.events import CALIBRATION_KINDS
 from prequent.engine.settings import COMPOSITE
 from prequent.reporting.report.dossier import Changes, Dossier
 from prequent.reporting.verdict import percent
@@ -17,13 +19,17 @@ Tone: TypeAlias = Literal["good", "bad", "unsure"]
 _NAMED = 3
 _MOVED = 0.02  # the least change of weight that is worth a mention
 _HEAVY = 0.1
-_BROAD = 0.5  # the participation that a model needs to be called the best
+_MOST_ACTIONS = 4
+_FEW = 10  # outcomes, which are counted because a percentage would mislead
+_SHORT = re.compile(r"\d+ rounds?\b")
+_SECONDS = re.compile(r"(?<=-\d\d \d\d:\d\d):(00|59\.999999)[+-]\d\d:\d\d")
 _HEADLINES = {
     "calibrated": "{} is well calibrated",
     "too narrow": "{} is overconfident",
     "too wide": "{} is too cautious",
     "too low": "{} runs too low",
     "too high": "{} runs too high",
+    "errors growing": "The errors of {} are growing",
     "too little data": "It is too early to judge {}",
     "point forecasts": "{} states no uncertainty",
     "unordered categories": "Judge {} by its categories",
@@ -33,6 +39,7 @@ _ADVICE = {
     "too wide": "Its intervals are safe to use, and wider than they need to be.",
     "too low": "Plan for outcomes above its median.",
     "too high": "Plan for outcomes below its median.",
+    "errors growing": "Find out what has changed, and allow for larger errors.",
 }
 
 
@@ -55,6 +62,10 @@ def kind_of(verdict: str) -> str:
     return verdict.partition(":")[0]
 
 
+def alarm_name(kind: str) -> str:
+    return kind.replace("_", " ")
+
+
 def tone_of(verdict: str) -> Tone:
     kind = kind_of(verdict)
     return "good" if kind == "calibrated" else "bad" if kind in _ADVICE else "unsure"
@@ -63,14 +74,34 @@ def tone_of(verdict: str) -> Tone:
 def findings(dossier: Dossier) -> Findings:
     own = dossier.record.board.row(by_predicate=pl.col("model") == dossier.subject, named=True)
     who = "the combined forecast" if dossier.subject == COMPOSITE else dossier.subject
-    headline = _HEADLINES.get(kind_of(own["verdict"]), "{}").format(who)
-    return Findings(
-        tone_of(own["verdict"]),
-        _sentence(headline)[:-1] if dossier.subject == COMPOSITE else headline,
-        list(_trust(dossier, own)),
-        list(_changes(dossier.changes)) if dossier.changes else ["This is the first round."],
-        list(_actions(dossier, own)) or [Action("Nothing needs your attention.")],
+    alarms = dossier.standing_alarms.filter(state="open")
+    ringing = alarms.filter(
+        pl.col("model") == dossier.subject, pl.col("kind").is_in(CALIBRATION_KINDS)
     )
+    tone, kind = tone_of(own["verdict"]), kind_of(own["verdict"])
+    if len(ringing):
+        # An alarm is about the recent rounds, which matter more than the whole record does.
+        tone, kind = "bad", alarm_name(ringing["kind"][0])
+    headline = _HEADLINES.get(kind, "{}").format(who)
+    if not dossier.scored:
+        headline = f"No outcome has tested {who} yet"
+    changes = [*_changes(dossier.changes), *_alarm_news(dossier.alarms)] if dossier.changes else []
+    return Findings(
+        tone,
+        _sentence(headline)[:-1] if dossier.subject == COMPOSITE else headline,
+        [
+            *map(to_the_minute, ringing["explanation"][:1]),
+            *_trust(dossier, own, briefly=len(ringing) > 0),
+        ],
+        changes or ["This is the first round."],
+        list(_actions(dossier, kind, alarms))[:_MOST_ACTIONS]
+        or [Action("Nothing needs your attention.")],
+    )
+
+
+def to_the_minute(text: object) -> str:
+    """The same text, with the seconds and offsets of its timestamps left out."""
+    return _SECONDS.sub("", str(text))
 
 
 def some(names: Sequence[str]) -> str:
@@ -83,11 +114,15 @@ def _sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _trust(dossier: Dossier, own: dict[str, Any]) -> Iterator[str]:
-    for reason in own["verdict"].split("; "):
-        yield _sentence(reason.partition(": ")[2])
-    if own["coverage_95"] is not None and "intervals" not in own["verdict"]:
-        yield f"Its 95% intervals held {percent(own['coverage_95'])} of outcomes."
+def _trust(dossier: Dossier, own: dict[str, Any], *, briefly: bool) -> Iterator[str]:
+    verdict, n, held = own["verdict"], own["n"], own["coverage_95"]
+    if not briefly:
+        reason = verdict.split("; ")[0].partition(": ")[2]
+        yield _sentence(f"the record is only {reason}" if _SHORT.match(reason) else reason)
+    if held is not None and n < _FEW:
+        yield f"Its 95% intervals held {round(held * n)} of {counted(n, 'outcome')}."
+    elif held is not None and not briefly and "95%" not in verdict.split("; ")[0]:
+        yield f"Its 95% intervals held {percent(held)} of outcomes."
     others = dossier.record.board.filter(pl.col("model") != COMPOSITE, pl.col("n") > 0)
     skill = own["relative_skill"]
     if skill is not None and (len(others) > 1 or dossier.subject != COMPOSITE):
@@ -103,34 +138,48 @@ def _trust(dossier: Dossier, own: dict[str, Any]) -> Iterator[str]:
 def _changes(changes: Changes) -> Iterator[str]:
     news = [counted(changes.rounds, "new round"), counted(changes.outcomes, "new outcome")]
     news += [counted(changes.revised, "revised outcome")] if changes.revised else []
-    yield f"Since {changes.since}: {some(news)}."
+    yield f"Since {to_the_minute(changes.since)}: {some(news)}."
     moves = changes.weights.with_columns(move=pl.col("weight") - pl.col("before"))
     moves = moves.filter(pl.col("move").abs() >= _MOVED).sort(-pl.col("move").abs(), "model")
-    for model, before, weight, move in moves.head(2).iter_rows():
+    for model, before, weight, move in moves.head(1).iter_rows():
         way = "rose" if move > 0 else "fell"
         yield f"The weight of {model} {way} from {percent(before)} to {percent(weight)}."
-    if changes.joined:
-        yield f"{some(changes.joined)} joined."
-    if changes.left:
-        yield f"{some(changes.left)} dropped out."
+    turnover = ((changes.joined, "joined"), (changes.left, "dropped out"))
+    if parts := [f"{some(names)} {did}" for names, did in turnover if names]:
+        yield f"{'; '.join(parts)}."
 
 
-def _actions(dossier: Dossier, own: dict[str, Any]) -> Iterator[Action]:
-    target, health = f"--target {shlex.quote(dossier.name)}", dossier.health
+def _alarm_news(alarms: pl.DataFrame) -> Iterator[str]:
+    raised, cleared = alarms["new"].sum(), (alarms["state"] == "cleared").sum()
+    counts = [
+        f"{count:,} {what}" for count, what in ((raised, "raised"), (cleared, "cleared")) if count
+    ]
+    if counts:
+        yield f"Alarms: {some(counts)}."
+
+
+def _actions(dossier: Dossier, kind: str, alarms: pl.DataFrame) -> Iterator[Action]:
+    health = dossier.health
     if dossier.stale:
         yield Action("New inputs have come since these results.", "prequent recalibrate")
-    if advice := _ADVICE.get(kind_of(own["verdict"])):
+    if advice := _ADVICE.get(kind):
         yield Action(advice)
+    elif kind == "too little data":
+        yield Action("Treat its intervals as untested.")
     yield from (Action(f"{hint}.") for hint in health.hints)
     if not health.outcomes:
-        yield Action("Add outcomes when they are known.", f"prequent ingest outcomes FILE {target}")
-    heavy = dossier.record.board.filter(
-        pl.col("weight") >= _HEAVY, pl.col("model") != dossier.subject
-    ).sort("weight", descending=True)
-    for row in heavy.iter_rows(named=True):
-        if tone_of(row["verdict"]) == "bad" and row["weight"] < 1:
-            share, kind = percent(row["weight"]), kind_of(row["verdict"])
-            yield Action(f"Review {row['model']}: it has {share} of the weight, and is {kind}.")
-            break
+        yield Action("Add outcomes when they are known.", "prequent ingest outcomes FILE")
+    heavy = alarms.filter(
+        pl.col("weight") >= _HEAVY,
+        pl.col("model") != dossier.subject,
+        pl.col("kind").is_in(CALIBRATION_KINDS),
+    )
+    for model, fault, weight in heavy.select("model", "kind", "weight").head(1).iter_rows():
+        yield Action(
+            f"Review {model} ({alarm_name(fault)}), which has {percent(weight)} of the weight."
+        )
+    if len(alarms):
+        command = f"prequent alarms --target {shlex.quote(dossier.name)}"
+        yield Action(f"Look into {counted(len(alarms), 'open alarm')}.", command)
     if health.missing:
-        yield Action(f"Ask after {some(health.missing)}: nothing came for the newest round.")
+        yield Action(f"Ask {some(health.missing)} for the missing forecasts.")

@@ -3,7 +3,8 @@
 import base64
 import gzip
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,10 +16,18 @@ import polars as pl
 
 from prequent.reporting.charts.chart import Chart
 from prequent.reporting.charts.palette import OTHER, THEME
+from prequent.reporting.charts.rounds import PARTS
 from prequent.reporting.report import board, library
 from prequent.reporting.report.dossier import Dossier
 from prequent.reporting.report.figures import figures
-from prequent.reporting.report.findings import findings, kind_of, some, tone_of
+from prequent.reporting.report.findings import (
+    alarm_name,
+    findings,
+    kind_of,
+    some,
+    to_the_minute,
+    tone_of,
+)
 from prequent.reporting.report.summary import QUESTIONS
 from prequent.reporting.wording import counted
 
@@ -26,8 +35,18 @@ if TYPE_CHECKING:
     from prequent.reporting.report.document import Report
 
 _HERE = Path(__file__).parent
-_SCRIPTS = ("tables.js", "charts.js", "page.js")
-_DIGITS = 6
+_SCRIPTS = ("tables.js", "charts.js", "mixture.js", "sliders.js", "page.js")
+_DIGITS = 7
+
+
+@dataclass(frozen=True)
+class Live:
+    """What the dashboard adds: its other pages. `origin` is None for the present."""
+
+    targets: Sequence[str]
+    target: str | None
+    origins: Sequence[str]
+    origin: str | None
 
 
 @cache
@@ -39,32 +58,46 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "some": some, "kind": kind_of, "tone": tone_of}
+    environment.filters |= {
+        "counted": counted,
+        "some": some,
+        "kind": kind_of,
+        "tone": tone_of,
+        "alarm": alarm_name,
+        "minute": to_the_minute,
+    }
     return environment
 
 
-def page(report: "Report", template: str = "report.html", **context: Any) -> str:
+def page(report: "Report", live: Live | None = None) -> str:
     """Words and tables are plain HTML, which shows at once. A script then draws the charts."""
     own = "\n".join(_asset(name) for name in _SCRIPTS)
     sections = [_section(dossier, report) for dossier in report.dossiers]
     scripts = [library.bundle().result(), own]
     return (
         _templates()
-        .get_template(template)
+        .get_template("report.html")
         .render(
             report=report,
             sections=sections,
             questions=QUESTIONS,
             other=OTHER,
+            parts=PARTS,
             style=_asset("page.css"),
             scripts=scripts,
             allowed=" ".join(
                 f"'sha256-{_text(hashlib.sha256(s.encode()).digest())}'" for s in scripts
             ),
             version=version("prequent"),
-            **context,
+            live=live,
         )
     )
+
+
+def refusal(message: str) -> str:
+    """What the dashboard shows for a link that leads nowhere."""
+    template = _templates().get_template("refusal.html")
+    return template.render(message=message, style=_asset("page.css"))
 
 
 def _asset(name: str) -> str:
@@ -85,11 +118,11 @@ def _section(dossier: Dossier, report: "Report") -> dict[str, Any]:
         "columns": board.columns(dossier.record),
         "sparks": board.sparks(dossier.record),
         "settings": {name: value for name, value in settings.items() if value not in (None, ())},
-        "payload": _payload(charts, dossier.record.board),
+        "payload": _payload(charts, dossier),
     }
 
 
-def _payload(charts: Mapping[str, Chart], leaderboard: pl.DataFrame) -> str:
+def _payload(charts: Mapping[str, Chart], dossier: Dossier) -> str:
     """Packed and in base64, which is a fifth of the size and which no name can break out of."""
     drawn = {
         name: {
@@ -99,11 +132,23 @@ def _payload(charts: Mapping[str, Chart], leaderboard: pl.DataFrame) -> str:
         }
         for name, chart in charts.items()
     }
-    drawn["leaderboard"] = {"tables": {"rows": _columns(leaderboard)}}
-    content = msgspec.json.encode({"theme": THEME, "charts": drawn})
+    for name, rows in ("leaderboard", dossier.record.board), ("alarms", dossier.alarms):
+        drawn[name] = {"tables": {"rows": _columns(rows)}}
+    mixer = dossier.outlook.mixer
+    content = msgspec.json.encode(
+        {
+            "theme": THEME,
+            "charts": drawn,
+            "series": dossier.outlook.series,
+            "mixer": mixer and {name: _columns(rows) for name, rows in vars(mixer).items()},
+        }
+    )
     return _text(gzip.compress(content, 5, mtime=0))
 
 
 def _columns(rows: pl.DataFrame) -> msgspec.Raw:
-    rounded = rows.with_columns(pl.selectors.float().round_sig_figs(_DIGITS))
+    # A place on an axis, or a threshold, may differ from the next one only in a late digit.
+    figures = pl.selectors.float() - pl.selectors.matches("^(_floor|_ceiling|value|prior)$")
+    chances = pl.col("^above$").list.eval(pl.element().round_sig_figs(5))
+    rounded = rows.with_columns(figures.round_sig_figs(_DIGITS), chances)
     return msgspec.Raw(rounded.select(pl.all().implode()).write_ndjson().encode())

@@ -17,9 +17,9 @@ _UNJUDGED = "too little data: none of its forecasts has met an outcome"
 _FIGURES = ("wis", "crps", "brier", "relative_skill", "participation", "coverage_50", "coverage_95")
 
 
-def record(scored: pl.DataFrame, models: pl.DataFrame, scope: Scope) -> Record:
+def record(scored: pl.DataFrame | None, models: pl.DataFrame, scope: Scope) -> Record:
     """`models` has a row for each model to show, with its role and weight."""
-    kept = scored.filter(~pl.col("apart")) if len(scored) else scored
+    kept = scored.filter(~pl.col("apart")) if scored is not None else pl.DataFrame()
     shown = kept.filter(pl.col("model").is_in(models["model"].implode())) if len(kept) else kept
     if shown.is_empty():
         blank = {name: pl.lit(None, pl.Float64) for name in _FIGURES}
@@ -34,12 +34,15 @@ def record(scored: pl.DataFrame, models: pl.DataFrame, scope: Scope) -> Record:
         .sort("relative_skill", "model", nulls_last=True)
     )
     weakness, measure = _weakness(kept, scope.target.keys)
-    ranked = bool(shown["pit_low"].count())
+    # An event has only two outcomes, so its reliability curve says more than its PIT.
+    ranked = bool(shown["pit_low"].count()) and (
+        scope.target.categorical or not shown["brier"].count()
+    )
     return Record(
         board,
         pit=calibration.pit_histogram(shown, ["model"]) if ranked else pl.DataFrame(),
         coverage=calibration.coverage_curve(shown, ["model"]) if ranked else pl.DataFrame(),
-        errors=_errors(shown),
+        errors=pl.DataFrame() if shown["brier"].count() else _errors(shown),
         weakness=weakness.join(models, "model", "semi", maintain_order="left"),
         weakness_measure=measure,
     )

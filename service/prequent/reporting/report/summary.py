@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from prequent.reporting.report import board
 from prequent.reporting.report.dossier import Dossier
-from prequent.reporting.report.findings import Findings, findings, kind_of
+from prequent.reporting.report.findings import Findings, findings, kind_of, to_the_minute
 
 QUESTIONS = ("Can I trust it?", "What changed?", "What should I do?")
 
@@ -57,7 +57,7 @@ def text(dossiers: Sequence[Dossier]) -> str:
 
 
 def _text(dossier: Dossier, found: Findings) -> Iterator[str]:
-    title = _line(f"{dossier.name}, round {dossier.origins[-1]}")
+    title = _line(f"{dossier.name}, round {to_the_minute(dossier.origins[-1])}")
     yield from (title, "=" * min(cell_len(title), _WIDTH), *_wrapped(f"{found.headline}.", ""))
     for question, sentences in zip(QUESTIONS, (found.trust, found.changes), strict=False):
         yield from ("", question, *(line for each in sentences for line in _wrapped(each)))
@@ -93,7 +93,7 @@ def markdown(dossiers: Sequence[Dossier]) -> str:
 
 
 def _markdown(dossier: Dossier, found: Findings) -> Iterator[str]:
-    yield f"## {_escaped(dossier.name)}, round {dossier.origins[-1]}"
+    yield f"## {_escaped(dossier.name)}, round {to_the_minute(dossier.origins[-1])}"
     yield f"**{_escaped(found.headline)}.**"
     actions = [
         _escaped(action.text) + (f" {_code(action.command)}" if action.command else "")

@@ -1,27 +1,42 @@
 // Keeps the page in step with its address, so that any view of it can be shared.
 
 const articles = [...document.querySelectorAll("article")];
-const payloads = new Map();
-const payloadOf = (article) => payloads.get(article) ?? payloads.set(article, unpack(article)).get(article);
+const once = (make, made = new Map()) => (key) => made.get(key) ?? made.set(key, make(key)).get(key);
+const payloadOf = once(unpack);
+const slidersOf = once((article) => new Sliders(article, payloadOf(article)));
 const pickerOf = (article, name) => article.querySelector(`[data-pick="${name}"]`);
 const address = () => new URLSearchParams(location.hash.slice(1));
 let drawing = Promise.resolve();
 let turn = 0;
 
+// A page holds only the larger series. The dashboard goes back to the service for another.
+async function fetchSeries(article) {
+  const chosen = pickerOf(article, "series")?.value;
+  const { series, mixer } = await payloadOf(article);
+  const url = new URL(location);
+  const held = (mixer?.tasks.series ?? series).includes(chosen);
+  if (!LIVE || chosen === undefined || held || url.searchParams.get("series") === chosen) return false;
+  url.searchParams.set("series", chosen);
+  location.replace(url);
+  return true;
+}
+
 // The target on show goes first. The others follow, so that they are there to be printed.
 async function drawAll(own) {
   const shown = document.querySelector(".shown");
   const whole = shown.clientWidth;
+  if (await fetchSeries(shown)) return;
   for (const article of [shown, ...articles.filter((each) => each !== shown)]) {
     const { charts, theme } = await payloadOf(article);
     for (const figure of article.querySelectorAll("[data-chart]")) {
       if (own !== turn) return;
       const chart = charts[figure.dataset.chart];
       const choice = chart.follows && pickerOf(article, chart.follows).value;
-      const width = figure.clientWidth || (figure.closest(".grid") ? whole / 2 : whole);
+      const width = figure.clientWidth || (figure.closest(".grid, .what-if") ? whole / 2 : whole);
       const state = JSON.stringify([choice, width]);
       if (figure.dataset.drawn === state) continue;
       await draw(figure.querySelector(".plot"), chart, theme, choice, width);
+      if (figure.closest(".what-if")) await slidersOf(article).show(choice);
       figure.dataset.drawn = state;
       await new Promise((resume) => setTimeout(resume));
     }
@@ -48,6 +63,9 @@ function follow() {
     const chosen = options.find((option) => option.value === wanted.get(picker.dataset.pick));
     (chosen ?? options.find((option) => option.defaultSelected) ?? options[0]).selected = true;
   }
+  // A step in time keeps the series and the model.
+  for (const step of document.querySelectorAll(".rounds a")) step.hash = location.hash;
+  document.querySelector(".rounds")?.setAttribute("action", location.hash);
   for (const line of shown.querySelectorAll("[data-only]")) {
     line.hidden = line.dataset.only !== pickerOf(shown, "model").value;
   }
@@ -73,7 +91,7 @@ async function press(button) {
   } else if (button.matches(".more")) {
     button.parentElement.querySelector(".folded").classList.remove("folded");
     button.remove();
-  } else if (button.closest("thead")) {
+  } else if (button.closest(".board thead")) {
     sortBy(button.parentElement);
   }
 }
@@ -84,6 +102,7 @@ if (articles.length) {
   addEventListener("click", ({ target }) => target.matches?.("article button") && press(target));
   addEventListener("change", ({ target }) => {
     if (target.dataset.pick) choose(target.closest("article"), target.dataset.pick, target.value);
+    else if (target.closest(".rounds")) target.form.requestSubmit();
   });
   follow();
 }
