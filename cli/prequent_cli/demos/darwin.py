@@ -13,7 +13,8 @@ def run(stage: Stage) -> None:
         "run from uniform to double exponential (Draper 1995, section 4.1)."
     )
     plants = stage.sample("darwin/plants.csv")
-    moments, chances = {}, {}
+    moments: dict[str, float] = {}
+    chances: dict[str, float] = {}
     for errors, words in {"normal": "normal errors", "power": "any shape"}.items():
         stage.run(
             *("expand", plants, "difference_eighths_inch", "--predict", "mean"),

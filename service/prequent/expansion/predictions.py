@@ -17,7 +17,7 @@ from prequent.expansion.design import Unfit
 from prequent.expansion.options import Predict
 from prequent.expansion.regression import Counts, Fit, link_named
 
-_EDGES = np.linspace(-5, 5, 251)
+_EDGES, _FINE_EDGES = np.linspace(-5, 5, 251), np.linspace(-5, 5, 601)
 # More edges, closest near the ends of the range, where a very uncertain probability piles up.
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 201)[1:-1])) / 2
 _NODES = np.linspace(-8, 8, 641)
@@ -64,7 +64,7 @@ def from_draws(draws: Floats, weights: Floats) -> Form:
     """A histogram of weighted draws, in bins that narrow towards the middle."""
     order = np.argsort(draws)
     running = np.cumsum(weights[order]) - weights[order] / 2
-    levels = ndtr(_EDGES)
+    levels = ndtr(_FINE_EDGES)
     edges, first = np.unique(np.interp(levels, running, draws[order]), return_index=True)
     return _binned(np.array([-np.inf, *edges, np.inf]), np.array([0, *levels[first], 1]))
 

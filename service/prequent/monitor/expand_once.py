@@ -70,8 +70,8 @@ def _check_size(plan: Plan, rows: int, points: int) -> None:
         )
     if structures * points > _MOST_PREDICTIONS:
         raise UsageError(
-            f"{structures:,} structures at {points:,} points pass the limit of {_MOST_PREDICTIONS:,} "
-            "predictions. Ask for fewer points, or fix terms with --keep."
+            f"{structures:,} structures at {points:,} points pass the limit of "
+            f"{_MOST_PREDICTIONS:,} predictions. Ask for fewer points, or fix terms with --keep."
         )
 
 
