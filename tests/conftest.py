@@ -41,3 +41,59 @@ def unpacked(shared, run_folder):
         return run_folder / name
 
     return unpack
+
+
+def pytest_addoption(parser):
+    text = "run every test that has a store on both databases, not only the marked ones"
+    parser.addoption("--both-databases", action="store_true", help=text)
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker("both_databases")
+    if "new_store" in metafunc.fixturenames and (marked or metafunc.config.option.both_databases):
+        metafunc.parametrize("new_store", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def new_store(request, tmp_path):
+    """Each call gives the location of a store that does not exist yet."""
+    from ordeals.places import places
+
+    server = None
+    if getattr(request, "param", None) == "postgres":
+        server = os.environ.get("PREQUENT_TEST_POSTGRES")
+        if not server:
+            pytest.skip("PREQUENT_TEST_POSTGRES does not name a server: .ci/postgres starts one")
+    with places(tmp_path, server) as fresh:
+        yield fresh
+
+
+@pytest.fixture
+def store(new_store):
+    """The location of a store that does not exist yet."""
+    return new_store()
+
+
+@pytest.fixture
+def monitor(store):
+    from prequent import Monitor
+
+    with Monitor(store) as opened:
+        yield opened
+
+
+@pytest.fixture
+def prequent(store):
+    """Runs the real command on `store`, and checks its exit status."""
+    from typer.testing import CliRunner
+
+    from prequent_cli.main import app
+
+    def run(*words, status=0, input=None):
+        arguments = [str(word) for word in words]
+        environment = {"PREQUENT_DB": store}
+        result = CliRunner().invoke(app, arguments, input, environment, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

@@ -116,7 +116,7 @@ def _series(
         keys = purging.keys_of(connection, each.id)
         for id_, text in blocks.names_by_id(connection, each.id, "series").items():
             values = dict(zip(keys, text.split(KEY_SEPARATOR), strict=False))
-            if all(values.get(key) in map(str, listed(own)) for key, own in where.items()):
+            if all(values.get(key) in [*map(str, listed(own))] for key, own in where.items()):
                 found[id_] = text
     if not found:
         wanted = " and ".join(

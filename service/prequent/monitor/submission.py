@@ -39,9 +39,9 @@ def submit(
 
 
 def withdraw(
-    workspace: Workspace, model: str, origin: Moment, *, reason: str, **selection: Unpack[Selection]
+    workspace: Workspace, own: str, origin: Moment, *, reason: str, **selection: Unpack[Selection]
 ) -> tuple[int, int]:
-    selection["model"] = glob.escape(model)
+    selection["model"] = glob.escape(own)
     return mending.retract_forecasts(
         workspace, origin, reason=reason, only_in_time=True, **selection
     )

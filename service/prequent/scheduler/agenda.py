@@ -45,7 +45,7 @@ class Agenda:
         self.workspace = workspace = workspace.reporting_to(lambda *_: self._heed_stop())
         self.notifier = notifier = Notifier(workspace, config.notify)
         report = partial(archive.write_report, workspace, config, base, notifier)
-        planned = [
+        planned: list[tuple[str, str, Callable[[], str | None]]] = [
             *((w.name, w.schedule, Pickup(workspace, w, base, notifier)) for w in config.watch),
             ("recalibrate", config.recalibrate.schedule, self._recalibrate),
             ("report", config.report.schedule, report),

@@ -1,7 +1,6 @@
 """The dated reports and backups that the service writes, and their pruning."""
 
 import re
-import shutil
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -10,7 +9,6 @@ from prequent.monitor.workspace import Workspace, with_data
 from prequent.scheduler.config import Config
 from prequent.scheduler.notifier import Notifier, message
 from prequent.store import copies
-from prequent.store.backups import whole_or_absent
 
 _NAMES = {"report": r"report-[\d-]{10}\.html", "backup": r".*-[\d-]{10}T\d{6}Z\.db"}
 
@@ -27,10 +25,7 @@ def write_report(
     now, folder = workspace.now(), base / config.report.folder
     day = now.astimezone(ZoneInfo(config.timezone)).date()
     path, latest = folder / f"report-{day}.html", folder / "latest.html"
-    with whole_or_absent(path) as draft:
-        report(workspace, output=draft)
-    with whole_or_absent(latest) as draft:
-        shutil.copyfile(path, draft)
+    report(workspace, output=path).write(latest)
     with workspace.database.write() as connection:
         for file in (path, latest):
             copies.add(connection, file, "report", now)

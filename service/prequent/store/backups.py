@@ -1,6 +1,7 @@
 """Backups, restores and upgrades. A backup of either database is one SQLite file."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,16 +12,20 @@ from prequent.errors import PrequentError, StoreError
 from prequent.store import schema
 from prequent.store.database import Database, migrate, revision_of
 
+_DRAFT = ".prequent-draft"
+_ABANDONED_SECONDS = 86_400  # since a draft last grew: its writer was killed
 _ROWS_AT_ONCE = 50  # a row can be a block of 16 MB
 
 
 @contextmanager
-def whole_or_absent(path: Path) -> Iterator[Path]:
+def _whole_or_absent(path: Path) -> Iterator[Path]:
     """Gives a draft to write, which takes the name only once it is safely on the disk."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part{path.suffix}")
+    draft = path.with_name(f".{path.name}.{os.getpid()}{_DRAFT}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.unlink(missing_ok=True)
+        for old in path.parent.glob(f".*{_DRAFT}*"):
+            if old == draft or time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+                old.unlink()
         try:
             yield draft
             with draft.open("r+b") as file:
@@ -38,7 +43,7 @@ def back_up(database: Database, path: Path) -> None:
     """Copies one snapshot, in whatever format the store has. Writers are not held up."""
     if path.exists():
         raise PrequentError(f"{path} exists already, and a backup never replaces a file.")
-    with whole_or_absent(path) as draft:
+    with _whole_or_absent(path) as draft:
         draft.touch(mode=0o600)
         try:
             if database.sqlite:

@@ -173,9 +173,10 @@ class Database:
 
     @contextmanager
     def _explaining(self, *others: type[Exception]) -> Iterator[None]:
+        caught: tuple[type[Exception], ...] = (sa.exc.DBAPIError, sqlite3.Error, *others)
         try:
             yield
-        except (sa.exc.DBAPIError, sqlite3.Error, *others) as error:
+        except caught as error:
             raise explained(error, self.name) from error
 
     def _accept(self, revision: str) -> None:

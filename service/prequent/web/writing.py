@@ -100,7 +100,7 @@ def retract_forecasts(what: Retraction, workspace: Store, caller: Caller) -> Ret
 
 
 class Run(Strict):
-    full: bool = Field(False, description="Replay from the first round.")
+    full: bool = Field(default=False, description="Replay from the first round.")
     target: Texts | None = None
 
 
