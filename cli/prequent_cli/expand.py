@@ -66,6 +66,7 @@ class Rolling:
     ] = None
     ahead: Annotated[int | None, Option(help="The steps to forecast. Default: 1.")] = None
     rounds: Annotated[int | None, Option(help="The newest origins to use. Default: 100.")] = None
+    window: Annotated[int | None, Option(help="The newest rows to fit. Default: 1000.")] = None
     keys: Annotated[
         list[str] | None, Option("--key", help="A column that tells series apart. Repeatable.")
     ] = None

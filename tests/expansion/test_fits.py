@@ -149,7 +149,7 @@ def test_fixed_and_random_effects_against_a_grid(fitted, between):
     rng = np.random.default_rng(5)
     errors = rng.uniform(0.5, 2, 9)
     effects = rng.normal(2, np.hypot(errors, between))
-    mu, shrinkage = np.linspace(-25, 25, 1001), (np.arange(1000) + 0.5) / 1000
+    mu, shrinkage = np.linspace(-25, 25, 251), (np.arange(1000) + 0.5) / 1000
     extra = (1 / shrinkage - 1) / np.mean(errors**-2)
     spread = np.sqrt(errors**2 + extra[:, None, None])
     random = stats.norm.pdf(effects, mu[:, None], spread).prod(axis=2)

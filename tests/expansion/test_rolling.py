@@ -40,6 +40,11 @@ def test_against_a_plain_loop(monitor, series, delay):
             assert found == pytest.approx(expected)
 
 
+def test_a_window_keeps_the_newest_rows(fitted, series):
+    rows = fitted(series, "y ~ lag(y)", time="year", rounds=1, window=12)
+    assert rows["q0.5"]["no effect"] == pytest.approx(series.y[-12:].mean())
+
+
 def test_a_revision_counts_from_when_it_was_known(monitor, series):
     revision = pd.DataFrame({"year": [2000], "y": [80.0], "as_of": [2015]})
     versions = pd.concat([revision, series.assign(as_of=series.year)])

@@ -14,8 +14,8 @@ EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 READING = ("where", "missing", "decimal", "encoding", "sheet", "date_order", "clock", "timezone")
 
 _CHOICES = {"family": Family, "predict": Predict, "evidence": Evidence, "errors": Errors}
-_MOST = {"ahead": 500, "rounds": 10_000}
-_ONLY_ROLLED = ("ahead", "rounds", "keys", "known_ahead", "settings")
+_MOST = {"ahead": 500, "rounds": 10_000, "window": 1_000_000}
+_ONLY_ROLLED = ("ahead", "rounds", "window", "keys", "known_ahead", "settings")
 
 
 class ExpandOptions(TypedDict, total=False):
@@ -51,6 +51,9 @@ class ExpandOptions(TypedDict, total=False):
 
     ahead: int
     rounds: int
+    window: int
+    """How many of the newest rows each fit uses."""
+
     keys: Sequence[str]
     known_ahead: Sequence[str]
     """Columns whose values are known before their time, such as holidays."""
@@ -99,8 +102,8 @@ def _check_together(options: ExpandOptions) -> None:
     if "time" not in options:
         if any(options.get(name) for name in _ONLY_ROLLED):
             raise UsageError(
-                "--ahead, --rounds, --key, --known-ahead, --step and --delay are for a time "
-                "series. Name its column of times with --time."
+                "--ahead, --rounds, --window, --key, --known-ahead, --step and --delay are for a "
+                "time series. Name its column of times with --time."
             )
     elif power or measured or options.get("predict") == "mean":
         raise UsageError(

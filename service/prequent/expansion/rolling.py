@@ -52,7 +52,13 @@ class Exercise:
 
 
 def exercises(
-    history: History, origin: int, variables: Sequence[Variable], ahead: int, early: Collection[str]
+    history: History,
+    origin: int,
+    variables: Sequence[Variable],
+    *,
+    ahead: int,
+    window: int,
+    early: Collection[str],
 ) -> Iterator[Exercise]:
     """Only the `early` columns, which are known in advance, are read from rows not yet known.
 
@@ -71,7 +77,7 @@ def exercises(
     for own in steps[:, None] if any(variable.lag for variable in variables) else [steps]:
         values = {variable: _values(variable, columns, own[0]) for variable in variables}
         rows = Rows(values, columns[OUTCOME], columns[SIZE])
-        data, points = rows.take(rows.usable), rows.take(past - 1 + own)
+        data, points = rows.take(np.flatnonzero(rows.usable)[-window:]), rows.take(past - 1 + own)
         points = replace(points, size=or_usual(points.size, data))
         able = points.described & filled(points.size) & (len(data) >= LEAST_ROWS)
         for unseen in unseen_levels(data, points).values():

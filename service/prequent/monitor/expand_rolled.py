@@ -24,6 +24,7 @@ from prequent.monitor.workspace import Workspace
 from prequent.reporting.wording import counted
 
 _ROUNDS = 100
+_WINDOW = 1000
 _MOST_FITS = 200_000
 _MOST_STEPS = 1_000_000
 _SPARSEST = 20  # steps for each row
@@ -115,6 +116,7 @@ def _roll(
 ) -> tuple[list[Finding], list[str]]:
     """The findings, and sentences about the predictions that could not be made."""
     ahead, rounds = request.options.get("ahead", 1), request.options.get("rounds", _ROUNDS)
+    window = request.options.get("window", _WINDOW)
     origins = np.unique(np.concatenate([each.origins for each in histories]))[-rounds:]
     jobs = [(h, int(origin)) for h in histories for origin in np.intersect1d(h.origins, origins)]
     if len(jobs) * ahead * len(plan.structures) > _MOST_FITS:
@@ -125,7 +127,9 @@ def _roll(
     found, missed = [], Counter[str]()
     for done, (history, origin) in enumerate(jobs):
         workspace.progress("Fitting", done, len(jobs))
-        for each in exercises(history, origin, request.variables, ahead, early):
+        for each in exercises(
+            history, origin, request.variables, ahead=ahead, window=window, early=early
+        ):
             try:
                 missed[each.lack] += each.lacking
                 if len(each.points):
