@@ -99,6 +99,7 @@ class Totals:
             names = ", ".join(sorted(self._partial)[:5]) + (", ..." * (len(self._partial) > 5))
             notes.append(
                 f"Left out, for lacking some of the terms: totals of "
-                f"{counted(len(self._partial), 'model')} ({names})."
+                f"{counted(len(self._partial), 'model')} ({names}). "
+                "Choose terms that they have with --horizon, --where or --without."
             )
         return notes
