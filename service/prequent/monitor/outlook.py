@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,7 +17,7 @@ from prequent.monitor.queries import View
 from prequent.monitor.sliders import mixer
 from prequent.reporting import forecasts as views
 from prequent.reporting.report.dossier import LEVELS, Outlook, with_series
-from prequent.store import blocks, runs
+from prequent.store import runs
 
 _PAST_TIMES = 40
 _TASK = ("series", "time", "horizon")
@@ -70,16 +69,19 @@ def outlook(
     series = names[: max(1, room // (2 * times + len(entries) // max(len(names), 1)))]
     shown = pl.col("series").is_in(series)
     tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
-    forecasts = timeline.load(entries["entry"].to_numpy(), partial(blocks.load, view.connection))
+    forecasts = timeline.load(entries["entry"].to_numpy(), timeline.inputs.load)
     scenario = ["scenario"] if any(timeline.roster.scenarios) else []
-    outcomes = _outcomes(view, timeline, as_of).filter(shown)
+    outcomes = _around(_outcomes(view, timeline, as_of).filter(shown), entries, times)
+    track = _track(past.tasks.filter(shown), entries, times)
+    if outcomes["time"].n_unique() >= times:
+        track = track.filter(pl.col("time") >= pl.lit(outcomes["time"]).min())
     return Outlook(
         series,
         names,
         composite.filter(shown),
         members=summarised(entries.select(*_TASK, "model", *scenario), forecasts),
-        track=past.forecasts(_track(past.tasks.filter(shown), entries, times), (*_TASK, "origin")),
-        outcomes=_around(outcomes, entries, times),
+        track=past.forecasts(track, (*_TASK, "origin")),
+        outcomes=outcomes,
         audit=_audit(view, newest, tasks),
         envelope=_envelope(Submissions(view, timeline), entries, forecasts),
         # Results that are out of date no longer line up with the inputs.

@@ -69,8 +69,10 @@ def report(
 
 
 def _ranking(view: View) -> list[str]:
-    """Members by the weight that they have had, then the other models."""
-    totals = view.results.weights((EARLIEST, LATEST)).group_by("model").agg(pl.sum("weight"))
+    """Members by the weight that they have had and have now, then the other models."""
+    rows, origin = view.results.weights((EARLIEST, LATEST)), pl.col("origin")
+    emphasis = 1 / origin.n_unique() + 0.25 * (origin == origin.max())
+    totals = rows.with_columns(pl.col("weight") * emphasis).group_by("model").agg(pl.sum("weight"))
     members = totals.sort(-pl.col("weight").round(9), "model")["model"]
     return list(dict.fromkeys([*members, *sorted(view.catalogue.roster.models)]))
 

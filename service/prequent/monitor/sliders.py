@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from prequent.core.arrays import Ints
 from prequent.engine import what_if
 from prequent.engine.inputs import standing
 from prequent.engine.issued import Issued
+from prequent.engine.panel import Panel
 from prequent.engine.step import speaking
 from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
@@ -19,7 +21,7 @@ from prequent.monitor.questions import Bench
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import forecasts as views
 from prequent.reporting.report.dossier import with_series
-from prequent.reporting.report.mixer import MOST_THRESHOLDS, Mixer, above, thresholds
+from prequent.reporting.report.mixer import MOST_THRESHOLDS, Mixer, above, as_lists, thresholds
 from prequent.store import blocks
 
 
@@ -27,54 +29,51 @@ def mixer(
     view: View, timeline: Timeline, origin: int, issued: Issued, series: Sequence[str], room: int
 ) -> Mixer | None:
     """For the furthest task of each series, as far as `room` allows. `issued` is the round's."""
+    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.target.keys
+    numbers, issued = tasks["task"].to_numpy(), issued.take(tasks["composite_row"].to_numpy())
+    members, entries = _own_forecasts(timeline, numbers, issued)
+    if not members.numeric:
+        return None
+    whole = (timeline.settings.kind or KINDS[timeline.kinds[tasks["round"][0]]]) == "count"
+    forecasts, roster = members.forecasts, timeline.roster
+    grid = thresholds(forecasts, members.task, issued.composite, whole=whole)
+    where = pl.struct(keys).struct.json_encode() if keys else pl.lit("{}")
+    heads = views.audit(tasks.select("series", "time", "horizon", where=where), issued)
+    heads = heads.with_columns(thresholds=as_lists(grid), above=above(issued.composite, grid))
+    rows = entries.select(
+        series=tasks["series"].gather(members.task),
+        model=pl.Series(roster.models).gather(members.model),
+        scenario=pl.Series(roster.scenarios).gather(members.scenario),
+        lends=pl.col("scenario") == entries.get_column("stated", default=entries["scenario"]),
+        mean=forecasts.mean(),
+        variance=forecasts.variance(),
+        above=above(forecasts, grid[members.task]),
+    )
+    heads, rows = (each.filter(pl.col("above").list.len() > 2) for each in (heads, rows))
+    priors = _priors(timeline, origin, rows)
+    return Mixer(heads, rows, priors) if len(priors) else None
+
+
+def _furthest(
+    view: View, timeline: Timeline, origin: int, series: Sequence[str], room: int
+) -> pl.DataFrame:
     tasks = timeline.tasks.filter("combined", pl.col("origin") == origin)
     tasks = with_series(view.scope.named(tasks, timeline.roster.series), view.scope.target.keys)
     order = pl.DataFrame({"series": series}, {"series": pl.String})
     tasks = order.join(tasks.unique("series", keep="last"), "series", maintain_order="left")
-    voices = len(timeline.entries_of(tasks["task"].to_numpy())) / max(len(tasks), 1)
-    tasks = tasks.head(max(1, int(room / (MOST_THRESHOLDS * (voices + 2)))))
-    whole = (timeline.settings.kind or KINDS[timeline.kinds[tasks["round"][0]]]) == "count"
-    pieces = [
-        _task(view, timeline, task, issued.take(task["composite_row"].to_numpy()), whole=whole)
-        for task in tasks.iter_slices(1)
-    ]
-    if not (usable := [piece for piece in pieces if piece]):
-        return None
-    heads, members = (pl.concat(frames) for frames in zip(*usable, strict=True))
-    priors = _priors(timeline, origin, members)
-    return Mixer(heads, members, priors) if len(priors) else None
+    voices = len(timeline.entries_of(tasks["task"].to_numpy())) / len(tasks)
+    return tasks.head(max(1, int(room / (MOST_THRESHOLDS * (voices + 2))))).sort("task")
 
 
-def _task(
-    view: View, timeline: Timeline, task: pl.DataFrame, issued: Issued, *, whole: bool
-) -> tuple[pl.DataFrame, pl.DataFrame] | None:
-    number, roster = task["task"].to_numpy(), timeline.roster
-    places = timeline.entries_of(number)
-    panel = timeline.panel(number, timeline.load(places, partial(blocks.load, view.connection)))
+def _own_forecasts(timeline: Timeline, tasks: Ints, issued: Issued) -> tuple[Panel, pl.DataFrame]:
+    """The members as they entered the composites, less what they borrowed from one another."""
+    places = timeline.entries_of(tasks)
+    panel = timeline.panel(tasks, timeline.load(places, timeline.inputs.load))
     members, entries = speaking(panel.members, issued), timeline.entries[places].filter("member")
-    own = np.flatnonzero(
-        members.model == (members.model if members.author is None else members.author)
-    )
-    forecasts, entries = members.forecasts.take(own), entries[own]
-    if not members.numeric or not len(grid := thresholds(forecasts, issued.composite, whole=whole)):
-        return None
-    lists = pl.List(pl.Float64)
-    head = views.audit(task.select("series", "time", "horizon"), issued).with_columns(
-        thresholds=pl.Series(grid[None]).cast(lists),
-        above=pl.Series(above(issued.composite, grid)).cast(lists),
-        where=pl.lit(task.select(pl.struct(view.scope.target.keys).struct.json_encode()).item())
-        if view.scope.target.keys
-        else pl.lit("{}"),
-    )
-    return head, entries.select(
-        series=pl.lit(task["series"][0]),
-        model=pl.Series(roster.models).gather(entries["model"]),
-        scenario=pl.Series(roster.scenarios).gather(entries["scenario"]),
-        lends=pl.col("scenario") == entries.get_column("stated", default=entries["scenario"]),
-        mean=forecasts.mean(),
-        variance=forecasts.variance(),
-        above=pl.Series(above(forecasts, grid)).cast(lists),
-    )
+    if members.author is None:
+        return members, entries
+    own = np.flatnonzero(members.model == members.author)
+    return members.take(own), entries[own]
 
 
 def _priors(timeline: Timeline, origin: int, members: pl.DataFrame) -> pl.DataFrame:
@@ -125,4 +124,4 @@ class Trials:
             raise UsageError("With those priors, no member answers this task.")
         issued = trial.issued.take(task["row"].to_numpy())
         audit = views.audit(task.select("row"), issued).drop("row").row(0, named=True)
-        return audit | {"above": above(issued.composite, np.array(grid))[0].tolist()}
+        return audit | {"above": above(issued.composite, np.array([grid])).to_list()[0]}

@@ -52,12 +52,14 @@ def fan(given: Mapping[str, pl.DataFrame], colours: Colours) -> Chart:
     ]
     legend = {"outcome": INK, "newest forecast": ACCENT}
     legend |= {"earlier forecasts": "#9dbbdd"} if "track" in tables else {}
-    legend |= {"envelope of members": MUTED} if "envelope" in tables else {}
+    legend |= {"envelope": MUTED} if "envelope" in tables else {}
     legend |= {"as published": WARM} if "published" in tables else {}
     return Chart(
         "Forecast and outcomes",
         "Half of the outcomes should fall in the darker band, and 95% in the lighter one. Thin "
-        "marks are the models' own medians.",
+        "marks are the models' own medians."
+        + " The dashed envelope holds every model's 95% interval."
+        * ("envelope" in tables),
         {"layer": [*_drawn(layers, tables), _legend(legend)], "height": 340},
         tables,
         follows="series",

@@ -10,6 +10,7 @@ from prequent.reporting.charts.marks import (
     layer,
     moments,
     number,
+    painted,
     placed,
     share,
     tips,
@@ -101,6 +102,8 @@ def _bars(rows: pl.DataFrame, colours: Colours, title: str) -> Chart:
             "text", {"align": "left", "dx": 6, "color": INK, "fontSize": 12}, x=x, y=y, text=text
         ),
     ]
-    shown = rows.with_columns(_colour=pl.col(by).replace_strict(colours, default=OTHER))
+    shown = (
+        painted(rows, colours) if by == "model" else rows.with_columns(_colour=pl.lit(SHADES[1]))
+    )
     spec = {"layer": layers, "height": {"step": 22}}
     return Chart(title, f"Each {by}'s share of the composite.", spec, {"rows": shown})

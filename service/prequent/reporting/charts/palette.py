@@ -1,6 +1,6 @@
 """Colours and type. Pages swap the inks for a dark theme; the hues serve both."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from prequent.engine.settings import COMPOSITE
@@ -34,15 +34,14 @@ THEME: dict[str, Any] = {
 }
 
 
-def colours(rankings: Iterable[Sequence[str]]) -> dict[str, str]:
-    """A colour for the leading models of each ranking, which a model keeps in all of them.
+def colours(rankings: Sequence[Sequence[str]]) -> dict[str, str]:
+    """A colour for the leading models of each ranking, which no model beside it has in any.
 
     Hues go by name among the leaders, so that a change of rank does not recolour a chart.
     """
-    given = {COMPOSITE: ACCENT}
+    given, groups = {COMPOSITE: ACCENT}, [set(ranking) for ranking in rankings]
     for ranking in rankings:
-        taken = {given.get(model) for model in ranking}
-        free = [hue for hue in HUES if hue not in taken]
-        waiting = [model for model in ranking if model not in given]
-        given |= zip(sorted(waiting[: len(free)]), free, strict=False)
+        for model in sorted(set(ranking[: len(HUES)]) - given.keys()):
+            taken = {given.get(other) for group in groups if model in group for other in group}
+            given |= zip([model], (hue for hue in HUES if hue not in taken), strict=False)
     return given

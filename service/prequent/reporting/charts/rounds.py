@@ -167,7 +167,8 @@ def density(composite: pl.DataFrame) -> Chart:
         layer("line", smooth | {"color": ACCENT}, table="composite", x=x, y=y),
         layer("line", smooth | {"color": WARM}, table="_mixture", x=x, y=y),
     ]
-    blank = composite.clear()
+    # One point draws nothing, and spares Vega its warning about an empty table.
+    blank = composite.unique("series", keep="first")
     return Chart(
         "The whole distribution",
         "The higher the curve, the likelier the value.",

@@ -145,7 +145,13 @@ def _changes(changes: Changes) -> Iterator[str]:
         way = "rose" if move > 0 else "fell"
         yield f"The weight of {model} {way} from {percent(before)} to {percent(weight)}."
     turnover = ((changes.joined, "joined"), (changes.left, "dropped out"))
-    if parts := [f"{some(names)} {did}" for names, did in turnover if names]:
+    named = len(changes.joined) + len(changes.left) <= _NAMED
+    parts = [
+        f"{some(names) if named else counted(len(names), 'model')} {did}"
+        for names, did in turnover
+        if names
+    ]
+    if parts:
         yield f"{'; '.join(parts)}."
 
 

@@ -1,18 +1,33 @@
 """Vega and Vega-Lite as one script, from the same package that draws image files."""
 
+import os
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from prequent.errors import PrequentError
+from prequent.reporting.files import publish
 
 _NOTICE = "/* Vega, Vega-Lite: BSD-3-Clause, University of Washington Interactive Data Lab. */\n"
 
 
 @cache
 def bundle() -> Future[str]:
-    """Bundling takes about a second, so it runs beside the reading of the store."""
+    """Bundling takes over a second, so it runs beside the reading of the store, and only once."""
     return ThreadPoolExecutor(1).submit(_bundled)
 
 
 def _bundled() -> str:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "prequent")
+    kept = folder / f"vega-{version('vl-convert-python')}.js"
+    # RuntimeError is for an account with no home. A cache that cannot be used only costs time.
+    with suppress(OSError, RuntimeError):
+        return kept.expanduser().read_text(encoding="utf-8")
     import vl_convert
 
-    return _NOTICE + vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    script = _NOTICE + vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    with suppress(PrequentError, RuntimeError):
+        publish(kept.expanduser(), script.encode())
+    return script

@@ -4,12 +4,12 @@ A page mixes them with the priors on its sliders, and so gives the prior mixture
 """
 
 from dataclasses import dataclass
-from math import ceil, floor, log10
+from math import ceil, floor, isfinite, log10
 
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Floats
+from prequent.core.arrays import Floats, Ints
 from prequent.core.distribution import Distribution
 
 MOST_THRESHOLDS = 120
@@ -27,22 +27,36 @@ class Mixer:
     priors: pl.DataFrame
 
 
-def thresholds(members: Distribution, composite: Distribution, *, whole: bool) -> Floats:
-    """Round numbers that span the forecasts, without letting one wild member flatten the rest."""
-    (low, high), own = composite.quantile(_REACH)[0], members.quantile(_REACH)
-    span = high - low
-    low = max(min(low, own.min()), low - span / 2)
-    high = min(max(high, own.max()), high + span / 2)
-    least = (high - low) / (MOST_THRESHOLDS - 3)
-    if not (np.isfinite(least) and least > 1e-12 * max(abs(low), abs(high), 1e-200)):
-        return np.empty(0)
-    digits = floor(log10(max(least, whole)))
-    step = next(size * 10.0**digits for size in (1, 2, 5, 10) if size * 10.0**digits >= least)
-    return (np.arange(floor(low / step) - 1, ceil(high / step) + 1) * step).round(-digits) + 0.0
+def thresholds(
+    members: Distribution, task: Ints, composite: Distribution, *, whole: bool
+) -> Floats:
+    """For each task, round numbers that span its forecasts, and then NaN.
+
+    One wild member is not allowed to flatten the rest. A forecast with no spread has only NaN.
+    """
+    (low, high), own = composite.quantile(_REACH).T, members.quantile(_REACH)
+    starts, margin = np.flatnonzero(np.diff(task, prepend=-1)), (high - low) / 2
+    low = np.minimum.reduceat(own[:, 0], starts).clip(low - margin, low)
+    high = np.maximum.reduceat(own[:, 1], starts).clip(high, high + margin)
+    grid = np.full((len(composite), MOST_THRESHOLDS), np.nan)
+    for row, first, last in zip(grid, low.tolist(), high.tolist(), strict=True):
+        least = (last - first) / (MOST_THRESHOLDS - 5)
+        if isfinite(least) and least > 1e-12 * max(abs(first), abs(last), 1e-200):
+            digits = floor(log10(max(least, whole)))
+            step = next(size for n in (1, 2, 5, 10, 20) if (size := n * 10.0**digits) >= least)
+            counts = np.arange(floor(first / step) - 1, ceil(last / step) + 1)
+            row[: len(counts)] = (counts * step).round(-digits) + 0.0
+    return grid
 
 
-def above(forecasts: Distribution, thresholds: Floats) -> Floats:
-    return (1 - forecasts.cdf(np.tile(thresholds, (len(forecasts), 1)))).clip(0, 1)
+def above(forecasts: Distribution, grid: Floats) -> pl.Series:
+    """Each forecast's chance of a value above each of its row of `grid`."""
+    chances = (1 - forecasts.cdf(np.nan_to_num(grid))).clip(0, 1)
+    return as_lists(np.where(np.isnan(grid), np.nan, chances))
+
+
+def as_lists(rows: Floats) -> pl.Series:
+    return pl.Series(rows).arr.to_list().list.eval(pl.element().drop_nans())
 
 
 def density(tasks: pl.DataFrame) -> pl.DataFrame:

@@ -65,6 +65,7 @@ def _templates() -> jinja2.Environment:
         "tone": tone_of,
         "alarm": alarm_name,
         "minute": to_the_minute,
+        "plain": _plain,
     }
     return environment
 
@@ -100,6 +101,20 @@ def refusal(message: str) -> str:
     return template.render(message=message, style=_asset("page.css"))
 
 
+def _plain(value: object) -> str:
+    """A setting or a filter, in words."""
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:g}"
+        case Mapping():
+            return "; ".join(f"{key} = {_plain(each)}" for key, each in value.items())
+        case list() | tuple():
+            return " / ".join(map(_plain, value))
+    return str(value)
+
+
 def _asset(name: str) -> str:
     return (_HERE / "assets" / name).read_text(encoding="utf-8")
 
@@ -117,7 +132,11 @@ def _section(dossier: Dossier, report: "Report") -> dict[str, Any]:
         "charts": charts,
         "columns": board.columns(dossier.record),
         "sparks": board.sparks(dossier.record),
-        "settings": {name: value for name, value in settings.items() if value not in (None, ())},
+        "settings": [
+            f"{name.replace('_', ' ')} {_plain(value)}"
+            for name, value in settings.items()
+            if value not in (None, ())
+        ],
         "payload": _payload(charts, dossier),
     }
 

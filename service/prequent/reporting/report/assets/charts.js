@@ -23,6 +23,7 @@ async function draw(plot, chart, theme, choice, width) {
       ...chart.spec,
       width,
       height: heightOf(chart.spec, datasets[first]),
+      layer: chart.spec.layer.filter((each) => datasets[each.data?.name]?.length !== 0),
       datasets,
       data: { name: first },
       autosize: { type: "fit-x", contains: "padding" },

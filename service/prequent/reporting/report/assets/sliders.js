@@ -39,7 +39,7 @@ class Sliders {
     if (!task) return;
     if (series !== this.task?.series) {
       Object.assign(this, { task, composite: task, members: rowsOf(mixer.members, "series", series) });
-      this.threshold.max = task.thresholds.length - 1;
+      this.threshold.max = task.thresholds.length - 2;
       this.threshold.value = task.above.findLastIndex((chance) => chance >= 0.1);
       const when = task.time === null ? "" : String(task.time).replace("T", " ").slice(0, 16);
       this.panel.querySelector(".task").textContent = [series, when].filter(Boolean).join(", ");
@@ -50,11 +50,13 @@ class Sliders {
   reset() {
     this.priors = { model: new Map(), scenario: new Map() };
     for (const { kind, name, prior } of this.stored) this.priors[kind].set(name, prior);
+    for (const input of this.inputs) input.value = input.defaultValue;
     this.composite = this.task;
     return this.update(true);
   }
 
-  // Scenario probabilities add up to 1, so the others make room in proportion.
+  // Scenario probabilities add up to 1, so the others make room in proportion. A model's slider
+  // starts in the middle and scales its prior, which gives it room both ways among any number.
   move(input) {
     const { kind, name } = input.dataset;
     if (kind === "scenario") {
@@ -65,7 +67,12 @@ class Sliders {
         this.priors.scenario.set(other, +(share * (1 - input.value)).toPrecision(4));
       }
     }
-    if (kind) this.priors[kind].set(name, +(+input.value).toPrecision(6));
+    if (kind === "scenario") this.priors.scenario.set(name, +input.value);
+    if (kind === "model") {
+      const { prior } = this.stored.find((row) => row.kind === kind && row.name === name);
+      const factor = (input.value / (1 - input.value)) ** 2;
+      this.priors.model.set(name, factor === 1 ? prior : +(prior * factor).toPrecision(3));
+    }
     return this.update(!!kind);
   }
 
@@ -78,17 +85,33 @@ class Sliders {
   }
 
   async update(priorsMoved) {
-    const { thresholds, horizon, where } = this.task;
     const place = +this.threshold.value;
-    const edge = thresholds[place];
     const answers = { mixture: mixture(this.members, this.priors), composite: this.composite };
+    this.showShares();
+    this.showFigures(answers, place);
+    if (LIVE && priorsMoved) this.ask();
+    const { thresholds } = this.task;
+    const curve = (answer) => densityOf(thresholds, answer?.above ?? thresholds.map(() => 0));
+    const view = embedded.get(this.panel.querySelector(".plot"))?.view;
+    view?.data("composite", curve(answers.composite)).data("_mixture", curve(answers.mixture));
+    await view?.data("_tail", curve(answers.mixture).slice(place)).runAsync();
+  }
+
+  showShares() {
     for (const input of this.inputs) {
-      const own = this.priors[input.dataset.kind];
-      const share = own.get(input.dataset.name) / sum([...own.values()], (prior) => prior);
-      input.value = own.get(input.dataset.name);
+      const { kind, name } = input.dataset;
+      const present = new Set(this.members.map((member) => member[kind]));
+      const prior = (each) => this.priors[kind].get(each) ?? 0;
+      const share = prior(name) / sum([...present], prior);
+      if (kind === "scenario") input.value = prior(name);
+      input.parentElement.hidden = !present.has(name);
       input.nextElementSibling.value = input.ariaValueText = `${Math.round(100 * share || 0)}%`;
     }
-    this.threshold.ariaValueText = edge;
+  }
+
+  showFigures(answers, place) {
+    const { thresholds, horizon, where } = this.task;
+    const edge = (this.threshold.ariaValueText = thresholds[place]);
     for (const row of this.panel.querySelectorAll("[data-figure]")) {
       if (row.dataset.figure === "tail") row.cells[0].textContent = `Chance above ${rounded(edge, 15)}`;
       for (const [name, answer] of Object.entries(answers)) {
@@ -97,17 +120,11 @@ class Sliders {
     }
     const { target, origin } = this.article.dataset;
     this.panel.querySelector(".command").textContent = [
-      ...["prequent", "ask", "--target", target, "--origin", origin, `--above=${edge}`],
-      ...(horizon === null ? [] : [`--horizon=${horizon}`]),
+      ...["prequent", "ask", "--target", target, "--origin", origin, "--above", `${edge}`],
+      ...(horizon === null ? [] : ["--horizon", `${horizon}`]),
       ...Object.entries(JSON.parse(where)).flatMap((pair) => ["--where", pair.join("=")]),
       ...this.changed.flatMap((pair) => ["--prior", pair.join("=")]),
     ].map(quoted).join(" ");
-    if (LIVE && priorsMoved) this.ask();
-    const curve = (answer) => (answer ? densityOf(thresholds, answer.above) : []);
-    const mixed = curve(answers.mixture);
-    const view = embedded.get(this.panel.querySelector(".plot"))?.view;
-    view?.data("composite", curve(answers.composite)).data("_mixture", mixed);
-    await view?.data("_tail", mixed.slice(place).map((point) => ({ ...point }))).runAsync();
   }
 
   // One request at a time, always for the newest position of the sliders.
