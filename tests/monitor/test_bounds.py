@@ -110,6 +110,7 @@ def test_totals_over_series_and_over_horizons(regions, prequent):
     assert low.independent <= 30 + 5**0.5 * z <= high.independent < low.independent + 0.05
     assert low.unknown < 30 < high.perfect < high.unknown
     assert "--without series=all" in prequent("total").stderr
+    assert "No term has series=ALL" in prequent("total", "--without", "series=ALL").stderr
 
     weeks = regions.total(over="horizon", where={"series": "b"}, quantiles=0.5, model="m")
     row = weeks.set_index("dependence").loc["perfect"]

@@ -158,7 +158,7 @@ def bounds_record(
             own = view.groups(groups)
             judged = stacked(_verdicts(Submissions.of(view), release, moment, bands, own), ())
             frames += [views.record(judged, own)] if len(judged) else []
-        notes = [] if frames else ["Too little data: no selected forecast has met an outcome yet."]
+        notes = [] if frames else ["No selected forecast of a quantity has met an outcome yet."]
         return found.table(frames, views.RECORD_COLUMNS, notes=notes, brief=views.brief_record)
 
 

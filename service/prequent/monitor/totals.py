@@ -11,7 +11,7 @@ from prequent.core.arrays import Floats
 from prequent.core.envelope import Envelope
 from prequent.core.samples import Samples
 from prequent.core.scores import STANDARD_LEVELS
-from prequent.core.stack import Stack
+from prequent.engine.issued import Issued
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import UsageError
 from prequent.monitor.envelopes import Submissions
@@ -96,9 +96,12 @@ class _Summing:
             self._joint(Submissions.of_samples(view, inputs or view.inputs()), tasks)
 
     def _wanted(self, tasks: pl.DataFrame) -> pl.DataFrame:
-        for key in self.without.keys() & set(tasks.columns):
-            tasks = tasks.filter(~pl.col(key).is_in([str(v) for v in listed(self.without[key])]))
-        return tasks
+        kept = pl.lit(True)
+        for key in self.without.keys() & set(tasks.columns) if len(tasks) else ():
+            values = [str(value) for value in listed(self.without[key])]
+            self.totals.unmatched |= {f"{key}={value}" for value in {*values} - {*tasks[key]}}
+            kept &= ~pl.col(key).is_in(values)
+        return tasks.filter(kept)
 
     def _composite(self, view: View) -> pl.DataFrame:
         """Gives back the tasks that it summed."""
@@ -107,17 +110,18 @@ class _Summing:
         rounds = list(view.results.rounds(view.scope.first, view.scope.last))
         series = view.catalogue.roster.series
         tasks = self._wanted(forecasts.tasks_of([each for each, _ in rounds], series, view.scope))
-        composites = Stack.of([issued.composite for _, issued in rounds])
-        composites = composites.take(tasks["row"].to_numpy())
-        if all(form.numeric for form in composites.parts):
+        issued = Issued.of([each for _, each in rounds]).take(tasks["row"].to_numpy())
+        if len(tasks) and all(form.numeric for form in issued.composite.parts):
+            self.totals.unspread |= bool(issued.per_task["unspread"].any())
             rows = tasks.with_columns(model=pl.lit(COMPOSITE))
-            self._add(rows, tasks, Envelope(composites, np.arange(len(rows))))
+            self._add(rows, tasks, Envelope(issued.composite, np.arange(len(rows))))
         return tasks
 
     def _own(self, given: Submissions, tasks: pl.DataFrame) -> None:
-        rows = self._named(given)
+        rows = self._named(given, tasks)
         terms = given.load(rows)
         if len(rows) and all(form.numeric for form in terms.parts):
+            self.totals.unspread |= not all(form.states_uncertainty for form in terms.parts)
             self._add(rows, tasks, given.envelope(terms, np.arange(len(rows))))
 
     def _add(self, rows: pl.DataFrame, tasks: pl.DataFrame, terms: Envelope) -> None:
@@ -127,16 +131,18 @@ class _Summing:
             self.totals.add(heading, terms.take(own), rows[own])
 
     def _joint(self, given: Submissions, tasks: pl.DataFrame) -> None:
-        if len(rows := self._named(given)):
+        if len(rows := self._named(given, tasks)):
             terms = given.load(rows)
             limits = given.envelope(terms, np.arange(len(rows)))
             for heading, own in self.totals.sums(rows, tasks):
                 self.totals.add_joint(heading, terms.take(own), limits.lower, limits.upper)
 
-    def _named(self, given: Submissions) -> pl.DataFrame:
+    def _named(self, given: Submissions, tasks: pl.DataFrame) -> pl.DataFrame:
         roster = given.timeline.roster
         rows = given.entries.select("entry", "task", "model", "scenario")
-        rows = rows.join(self._wanted(given.tasks), "task", maintain_order="left")
+        rows = rows.join(given.tasks, "task", maintain_order="left")
+        shared = given.view.scope.task_columns
+        rows = rows.join(tasks, shared, "semi", nulls_equal=True, maintain_order="left")
         rows = rows.with_columns(
             pl.Series(name, names, pl.String).gather(rows[name])
             for name, names in (("model", roster.models), ("scenario", roster.scenarios))

@@ -13,6 +13,7 @@ from prequent.core.pbox.edges import Edges
 from prequent.core.samples import Samples
 from prequent.core.stack import Stack
 from prequent.errors import UsageError
+from prequent.reporting.answers import NO_SPREAD
 from prequent.reporting.bounds import spread_out
 from prequent.reporting.wording import counted
 
@@ -31,6 +32,8 @@ class Totals:
     summed: Sequence[str]
     levels: Floats
     frames: list[pl.DataFrame] = field(default_factory=list)
+    unmatched: set[str] = field(default_factory=set)
+    unspread: bool = False
     _partial: set[str] = field(default_factory=set)
     _wholes: set[str] = field(default_factory=set)
     _paired: bool = False
@@ -93,6 +96,10 @@ class Totals:
             f"If it is already their total, leave it out: --without {name}."
             for name in sorted(self._wholes)[:1]
         ]
+        if self.unmatched:
+            notes.append(f"No term has {', '.join(sorted(self.unmatched))}, so none was left out.")
+        if self.unspread:
+            notes.append(NO_SPREAD)
         if self._paired:
             notes.append("A joint total adds up the draws that share an id in all of its terms.")
         if self._partial:

@@ -17,8 +17,10 @@ Binary: TypeAlias = Callable[[Floats, Floats], Floats]
 OnIntervals: TypeAlias = Callable[[Edges, Edges], Edges]
 
 _BLOCK = 128
+_ABOVE = ~np.tri(_BLOCK, dtype=bool)
 
 
+@quiet
 def paired(operation: OnIntervals, a: Edges, b: Edges, dependence: Dependence) -> Edges:
     """The result under a known dependence. Independence gives a cell for every pair of cells."""
     if dependence == "independent":
@@ -64,9 +66,10 @@ def frechet_right(rising: Binary, a: Floats, b: Floats) -> Floats:
     return _along_diagonals(np.min, rising, a[::-1], b[::-1])[::-1]
 
 
+@quiet
 def _along_diagonals(best: Callable[..., Floats], function: Binary, a: Floats, b: Floats) -> Floats:
     n = len(a)
-    # Row i holds b[i], b[i - 1], ... b[0]. Past that, `best` must never be led to a greater j.
+    # Row i holds b[i], b[i - 1], ... b[0], and then padding, whose results are overwritten.
     backwards = np.concatenate([b[::-1], np.full(n, b[0])])
     shifted = as_strided(backwards[n - 1 :], (n, n), (-8, 8), writeable=False)
     result = np.empty(n)
@@ -77,9 +80,6 @@ def _along_diagonals(best: Callable[..., Floats], function: Binary, a: Floats, b
         np.copyto(values[:, start:], values[:, :1].copy(), where=_ABOVE[:size, :size])
         result[start:stop] = best(values, axis=1)
     return result
-
-
-_ABOVE = ~np.tri(_BLOCK, dtype=bool)
 
 
 def frechet(rising: Binary, a: Edges, b: Edges) -> Edges:
