@@ -10,6 +10,7 @@ from prequent_cli import (
     bounds,
     demo,
     expand,
+    export,
     ingest,
     mending,
     operations,
@@ -61,6 +62,7 @@ app.add_typer(questions.scenarios, name="scenarios")
 app.add_typer(questions.app)
 app.add_typer(mending.app)
 app.add_typer(mending.retract, name="retract")
+app.add_typer(export.app, name="export")
 app.add_typer(service.app)
 app.add_typer(operations.app)
 app.add_typer(operations.tokens, name="tokens")

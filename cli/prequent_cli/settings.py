@@ -39,7 +39,7 @@ class Timing:
 class Choices:
     method: Annotated[
         str | None,
-        Option(help="How to combine: adaptive (the default), bma, retrospective, equal or median."),
+        Option(help="adaptive (the default), bma, retrospective, equal, median or mean."),
     ] = None
     memory: Annotated[
         float | None,
@@ -76,7 +76,7 @@ class Choices:
     ] = None
     scenario_group: Annotated[
         str | None,
-        Option(metavar="NAME", help="Targets in one group share scenario probabilities."),
+        Option(metavar="NAME", help="Its targets share scenario probabilities."),
     ] = None
     upper: Annotated[float | None, Option(help="The greatest possible value.")] = None
     timezone: Annotated[str | None, Option(help="Such as Europe/Oslo. Set it before ingest.")] = (

@@ -10,8 +10,8 @@ TARGET = "oil price"
 
 def run(stage: Stage) -> None:
     stage.tell(
-        "In 1980, ten models forecast the price of oil in 1986 under twelve scenarios (Draper 1995,\n"
-        "section 6.1). Their own forecasts are not published, so two stand-in models give each\n"
+        "In 1980, ten models forecast the price of oil in 1986 under twelve scenarios (Draper,\n"
+        "1995). Their own forecasts are not published, so two stand-in models give each\n"
         "scenario's published mean and spread. The quantiles will not match the paper's."
     )
     stage.run("targets", "set", TARGET, "--method", "equal", "--spread", "25%", "--kind", "real")
@@ -31,17 +31,18 @@ def run(stage: Stage) -> None:
     reference = table[0]
     stage.beside(
         {
-            "mean": (audit["mean"], "46"),
+            "mean": (audit["mean"], "about 46"),
+            "standard deviation": (audit["variance"] ** 0.5, "about 30"),
             "variance between scenarios": (audit["between_scenarios"], "354"),
             "variance between models": (audit["between_models"], "363"),
             "variance within models": (audit["within_models"], "178"),
             "SDs that the price fell below the composite": (
                 (audit["mean"] - price) / audit["variance"] ** 0.5,
-                "1.1",
+                "not given",
             ),
             "SDs below the reference scenario alone": (
                 (float(reference["mean"]) - price) / float(reference["sd_between_models"]),
-                "3.25",
+                "not given",
             ),
         }
     )

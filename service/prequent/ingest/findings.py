@@ -9,7 +9,7 @@ from prequent.errors import Problem
 
 
 class Refusal(Exception):
-    """A fault that leaves nothing of an input to read. It never leaves this package."""
+    """A fault that leaves nothing of an input to read. Users see it as a Problem."""
 
     def __init__(self, rule: str, remedy: str, line: int | None = None) -> None:
         self.rule, self.remedy, self.line = rule, remedy, line

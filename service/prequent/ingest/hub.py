@@ -68,6 +68,9 @@ class Hub:
     def target_data(self, name: str) -> list[Path]:
         return sorted(self.folder.glob(f"target-data/{name}*"))
 
+    def rounds(self) -> list[Any]:
+        return list(_config(self.folder, "tasks").get("rounds", []))
+
     def ensembles(self) -> list[str]:
         """The models whose metadata says that they combine the hub's other models."""
         files = sorted(self.folder.glob("model-metadata/*.y*ml"))

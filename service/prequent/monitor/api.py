@@ -13,6 +13,7 @@ from prequent.monitor import (
     configuration,
     diagnostics,
     expansion,
+    exports,
     forecasts,
     intake,
     listings,
@@ -60,6 +61,9 @@ class Monitor(Workspace):
     ingest_forecasts = intake.ingest_forecasts
     ingest_outcomes = intake.ingest_outcomes
     ingest_hub = intake.ingest_hub
+    ingest_export = exports.ingest_export
+    export_store = exports.export_store
+    export_submission = exports.export_submission
 
     set_target = configuration.set_target
     set_models = configuration.set_models

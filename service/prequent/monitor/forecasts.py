@@ -188,7 +188,7 @@ def _as_shown(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
 
 
 def _weights_in_tasks(view: View) -> pl.DataFrame:
-    tasks, issued, origins = _issued(view)
+    tasks, issued, origins = issued_in(view)
     if tasks.is_empty():
         return view.results.weights((LATEST, LATEST))
     voices = pl.DataFrame(
@@ -203,7 +203,7 @@ def _weights_in_tasks(view: View) -> pl.DataFrame:
     return voices.group_by("origin", "scenario", "model").sum().with_columns(share)
 
 
-def _issued(view: View) -> tuple[pl.DataFrame, Issued, Ints]:
+def issued_in(view: View) -> tuple[pl.DataFrame, Issued, Ints]:
     """The selected tasks, what was issued for them, and their origins as ticks."""
     rounds = list(view.results.rounds(view.scope.first, view.scope.last))
     headings = [heading for heading, _ in rounds]
@@ -222,7 +222,7 @@ def audit(
     with query(self, selection) as found:
         frames, notes = [], set[str]()
         for view in found.computed:
-            tasks, issued, _ = _issued(view.at(origin, view.results.origins()))
+            tasks, issued, _ = issued_in(view.at(origin, view.results.origins()))
             if len(tasks) and not view.scope.target.categorical:
                 frames.append(views.audit(tasks, issued))
                 notes |= _caveats(issued)

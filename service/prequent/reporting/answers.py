@@ -15,7 +15,7 @@ COLUMNS = ("target", "origin", "time", "question", "answer", "model", "value", "
 
 NO_SPREAD = (
     "Predictive uncertainty is missing: some members give only a point and have no record of "
-    "errors yet, so the composite is too sure. Assume one with `prequent targets set NAME --spread`."
+    "errors yet, so the composite is too sure. Assume one: `prequent targets set NAME --spread`."
 )
 
 _FAR_THINNER = 3

@@ -14,6 +14,7 @@ from prequent.errors import PrequentError
 
 Format: TypeAlias = Literal["csv", "json"]
 
+_TEXT = ("target", "model", "scenario", "role", "verdict", "kind", "state", "source", "answer")
 _STAMP = "%Y-%m-%dT%H:%M:%S%.f%:z"
 
 
@@ -57,7 +58,7 @@ def stacked(frames: Iterable[pl.DataFrame], columns: Sequence[str]) -> pl.DataFr
     """
     filled = [frame for frame in frames if len(frame)]
     if not filled:
-        return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+        return pl.DataFrame(schema={name: _kind(name) for name in columns})
     kinds: dict[str, set[pl.DataType]] = {}
     order: list[str] = []
     for frame in filled:
@@ -70,8 +71,13 @@ def stacked(frames: Iterable[pl.DataFrame], columns: Sequence[str]) -> pl.DataFr
     ]
     as_text = pl.selectors.by_name(mixed, require_all=False).cast(pl.String)
     joined = pl.concat((frame.with_columns(as_text) for frame in filled), how="diagonal_relaxed")
-    absent = [pl.lit(None, pl.Float64).alias(name) for name in columns if name not in order]
+    absent = [pl.lit(None, _kind(name)).alias(name) for name in columns if name not in order]
     return joined.select(*order, *absent).with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def _kind(name: str) -> type[pl.DataType]:
+    """The type of a column that has no values to show its type."""
+    return pl.String if name in _TEXT else pl.Int64 if name in ("n", "horizon") else pl.Float64
 
 
 def _csv(frame: pl.DataFrame) -> str:

@@ -2,7 +2,7 @@
 
 from prequent.engine.methods.adaptive import Adaptive
 from prequent.engine.methods.bayes import Bayes
-from prequent.engine.methods.fixed import Equal, Median
+from prequent.engine.methods.fixed import Equal, Mean, Median
 from prequent.engine.methods.method import Method
 from prequent.engine.methods.retrospective import Retrospective
 from prequent.errors import UsageError
@@ -11,6 +11,7 @@ METHODS: dict[str, type[Method]] = {
     "adaptive": Adaptive,
     "bma": Bayes,
     "equal": Equal,
+    "mean": Mean,
     "median": Median,
     "retrospective": Retrospective,
 }

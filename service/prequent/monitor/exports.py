@@ -1,0 +1,204 @@
+"""Writes the store, or the composite, as files that other tools and stores can read."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from prequent.engine.clock import Clock
+from prequent.engine.inputs import ModelRule, standing
+from prequent.errors import InputError, PrequentError, UsageError
+from prequent.ingest.findings import Refusal
+from prequent.ingest.hub import Hub, open_hub
+from prequent.monitor import configuration, intake, mending, scenarios
+from prequent.monitor.forecasts import issued_in
+from prequent.monitor.queries import View, query
+from prequent.monitor.workspace import Workspace
+from prequent.reporting import native, submission
+from prequent.reporting.receipt import Receipt
+from prequent.reporting.selection import Moment, Names
+from prequent.store import models, targets
+
+MANIFEST = "targets.json"
+
+
+class Exported(msgspec.Struct):
+    """One target in the manifest. Its files are in the folder named by its position, from 1."""
+
+    name: str
+    clock: Clock
+    keys: tuple[str, ...]
+    settings: dict[str, object]
+    models: list[ModelRule]
+    scenario_priors: dict[str, float]
+    exclusions: list[tuple[str, str]]
+
+
+@contextmanager
+def _writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PrequentError(f"{place} cannot be written: {error.strerror or error}.") from error
+
+
+def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Names = None) -> int:
+    """Writes every input as native Parquet tables, with the settings. Returns the number of files.
+
+    `ingest_export` reads them back to equal results. Runs and notes on alarms are not inputs: a
+    backup keeps those.
+    """
+    top, manifest, count = Path(folder), [], 1
+    with query(self, {"target": target}) as found, _writing(top):
+        if top.exists() and any(top.iterdir()):
+            raise PrequentError(f"{top} is not empty. Name a new folder.")
+        for number, view in enumerate(found.views, 1):
+            held, own = view.inputs(), top / str(number)
+            (own / "forecasts").mkdir(parents=True)
+            for part, table in enumerate(native.forecast_tables(held), 1):
+                table.write_parquet(own / "forecasts" / f"{part}.parquet")
+                count += 1
+            if len(held.outcomes):
+                native.outcome_table(held).write_parquet(own / "outcomes.parquet")
+                count += 1
+            about, sent = held.target, set(held.forecasts.select("model", "origin").unique().rows())
+            manifest.append(
+                Exported(
+                    *(about.name, about.clock, about.keys, about.declared | about.chosen),
+                    models=list(held.rules),
+                    scenario_priors=dict(held.scenario_priors),
+                    exclusions=[
+                        (m, about.clock.text(o)) for m, o in held.exclusions if (m, o) in sent
+                    ],
+                )
+            )
+            self.progress("Writing", number, len(found.views))
+        top.mkdir(parents=True, exist_ok=True)
+        (top / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
+    return count
+
+
+def ingest_export(self: Workspace, folder: str | os.PathLike[str]) -> list[Receipt]:
+    """Reads a folder that `export_store` wrote."""
+    top, receipts = Path(folder), []
+    try:
+        manifest = msgspec.json.decode((top / MANIFEST).read_bytes(), type=list[Exported])
+    except (OSError, msgspec.DecodeError) as error:
+        raise PrequentError(
+            f"{top / MANIFEST} cannot be read: {error}. Name a folder from `prequent export store`."
+        ) from error
+    for number, about in enumerate(manifest, 1):
+        own, clock = top / str(number), about.clock
+        options: intake.IngestOptions = {
+            "keys": about.keys,
+            "clock": clock.kind,
+            "timezone": clock.timezone,
+            "settings": about.settings,
+            "layout": "native",
+        }
+        if files := sorted(own.glob("forecasts/*.parquet")):
+            receipts.append(intake.ingest_forecasts(self, files, **options))
+        if (own / "outcomes.parquet").exists():
+            receipts.append(intake.ingest_outcomes(self, own / "outcomes.parquet", **options))
+        for rule in about.models:
+            configuration.set_models(self, **vars(rule), target=about.name)
+        for name, prior in about.scenario_priors.items():
+            scenarios.set_scenario(self, name, prior=prior, target=about.name)
+        for model, origin in about.exclusions:
+            mending.exclude(self, model, origin, reason="exported", target=about.name)
+    return receipts
+
+
+def export_submission(
+    self: Workspace,
+    hub: str | os.PathLike[str],
+    *,
+    model: str,
+    origin: Moment | None = None,
+    target: Names = None,
+    output: str | os.PathLike[str] | None = None,
+    replace: bool = False,
+) -> tuple[Path, list[str]]:
+    """Writes the newest round's composite, or one origin's, to fit the hub's tasks.json.
+
+    It goes in `output`, or else where the hub expects that model's files. Returns the path, and
+    notes on anything that the hub requires and the composite lacks.
+    """
+    if not re.fullmatch(r"\w+-\w+", model, re.ASCII):
+        raise UsageError(f"{model!r} is no hub model id. Write team-model, as in Hub-prequent.")
+    if origin == "all":
+        raise UsageError("A submission holds one round. Name its origin.")
+    try:
+        config = open_hub(Path(hub))
+        folder = config.model_output() / model if output is None else Path(output)
+    except Refusal as refusal:
+        raise InputError([refusal.problem(str(hub))]) from None
+    notes: list[str] = []
+    with query(self, {"target": target}) as found:
+        views = [view for view in found.views if view.stored.name in config.targets]
+        if any(not view.stored.current for view in views):
+            raise PrequentError("The results are out of date. Run `prequent recalibrate` first.")
+        newest = sorted(tick for view in views for tick in view.results.origins())[-1:]
+        parts = [part for view in views for part in _parts(view.at(origin, newest), config, notes)]
+    if not parts:
+        raise PrequentError(
+            f"No composite of that round fits {Path(hub, 'hub-config', 'tasks.json')}. Check the "
+            "origin, and that the file lists its targets and dates."
+        )
+    table = pl.concat([rows for _, rows in parts], how="diagonal")
+    path = folder / f"{parts[0][0]}-{model}.csv"
+    if path.exists() and not replace:
+        raise PrequentError(f"{path} exists. Pass --replace to write over it.")
+    with _writing(path):
+        folder.mkdir(parents=True, exist_ok=True)
+        columns = submission.OUTPUT_COLUMNS
+        table.select(pl.exclude(columns), *columns).write_csv(path, null_value="NA")
+    if _mark_as_benchmark(self, model):
+        notes.append(f"{model} is now a benchmark here, so the composite will not count itself.")
+    return path, list(dict.fromkeys(notes))
+
+
+def _mark_as_benchmark(workspace: Workspace, model: str) -> bool:
+    with workspace.database.write() as connection:
+        if standing(model, models.rules(connection, None))[0] == "benchmark":
+            return False
+        models.add_rule(connection, ModelRule(model, "benchmark", None), workspace.now())
+        if model in models.current_names(connection):
+            targets.touch(connection)
+    return True
+
+
+def _parts(view: View, hub: Hub, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The round's id, with the rows for each of its model tasks that is about this target."""
+    tasks, issued, _ = issued_in(view)
+    if tasks.is_empty():
+        return
+    about, text = hub.targets[view.stored.name], tasks.cast(pl.String)
+    origin = text["origin"][0]
+    ids = text.select(
+        *view.scope.target.keys,
+        "horizon",
+        *(pl.col("origin").alias(name) for name in hub.origins),
+        *(pl.col("time").alias(name) for name in dict.fromkeys(hub.times)),
+        *(pl.lit(value).alias(name) for name, value in about.selector.items()),
+    )
+    for round_ in hub.rounds():
+        dated = round_["round_id_from_variable"] and round_["round_id"] in hub.origins
+        if not dated and hub.deadlines.get(f"{round_['round_id']}-") != origin:
+            continue
+        for model_task in filter(partial(_is_about, about.selector), round_["model_tasks"]):
+            if len(rows := submission.rows(model_task, ids, issued.composite, notes)):
+                yield origin if dated else round_["round_id"], rows
+
+
+def _is_about(selector: dict[str, str], model_task: Any) -> bool:
+    listed = model_task["task_ids"]
+    return all(
+        value in submission.allowed(listed.get(name, {})) for name, value in selector.items()
+    )
