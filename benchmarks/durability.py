@@ -1,6 +1,6 @@
 """The long trials of the store and the service. Each stops with an error if anything is lost.
 
-python benchmarks/durability.py kills|crowd|year [--postgres]
+python benchmarks/durability.py kills|crowd|year|fuzz [--postgres]
 python benchmarks/durability.py disk [--tmpfs]     --tmpfs mounts 64 MB, and so needs root
 python benchmarks/durability.py restart
 
@@ -17,7 +17,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from ordeals import crowd, kills, outages, places, year
+from ordeals import crowd, fuzz, kills, outages, places, year
 
 
 def postgres(home, action):
@@ -36,7 +36,7 @@ def small_disk(folder, cleanup):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("trial", choices=["kills", "crowd", "year", "disk", "restart"])
+    parser.add_argument("trial", choices=["kills", "crowd", "year", "disk", "restart", "fuzz"])
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--tmpfs", action="store_true")
     options, began = parser.parse_args(), time.monotonic()
@@ -53,6 +53,7 @@ def main():
             "kills": partial(kills.kills, fresh, folder),
             "crowd": partial(crowd.crowd, store, folder),
             "year": partial(year.year, store, folder, memory=[]),
+            "fuzz": partial(fuzz.fuzz, store, folder),
             "disk": partial(outages.full_disk, store, folder, squeeze),
             "restart": partial(outages.lost_server, store, folder, partial(control, "restart")),
         }

@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from ordeals import crowd, kills, outages, places, world, year
+from ordeals import crowd, fuzz, kills, outages, places, world, year
 
 
 def test_a_kill_in_each_phase_loses_nothing(new_store, tmp_path):
@@ -40,3 +40,8 @@ def test_each_round_runs_once_through_a_clock_change_and_downtime(store, tmp_pat
     days, down = range(change - 1, change + 4), range(change + 1, change + 3)
     assert world.day(change).isoformat() in ("2025-03-09", "2025-11-02")
     assert year.year(store, tmp_path, days, down, reports="off")["runs"] == 3
+
+
+def test_schemathesis_finds_no_server_error(store, tmp_path):
+    statuses = fuzz.fuzz(store, tmp_path, examples=3)
+    assert {200, 422} <= statuses.keys()

@@ -26,7 +26,7 @@ def send(variable: str, message: Message) -> str | None:
         service.payload_extras |= {"id": message.id, "event": message.event}
         service.headers["Idempotency-Key"] = message.id
     elif hasattr(service, "smtp_host"):
-        service.headers["Message-ID"] = f"<{message.id}@prequent.invalid>"
+        service.headers["X-Prequent-Id"] = message.id
     result = apprise.Apprise(service).notify(
         body,
         message.title,
@@ -37,21 +37,24 @@ def send(variable: str, message: Message) -> str | None:
     )
     if result:
         return None
-    # The library's own words can quote the URL, so only a status code is taken from them.
-    code = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in result.logs()))
-    if code:
-        return f"{service.service_name} answered with status {code[1]}."
-    return f"{service.service_name} could not be reached, or refused. Check {variable}."
+    for entry in result.logs():
+        return f"The receiver answered with status {entry.message}."
+    return f"The receiver could not be reached, or refused. Check {variable}."
+
+
+def _only_status_codes(record: logging.LogRecord) -> bool:
+    """The library's own words can quote the URL, so no handler is shown anything else."""
+    code = re.search(r"error=(\d{3})\b", record.getMessage())
+    record.msg, record.args = code and code[1], ()
+    return code is not None
 
 
 def _service(variable: str) -> Any:
     import apprise
 
-    for name in ("apprise", "urllib3"):
-        talker = logging.getLogger(name)
-        talker.propagate = False
-        if not talker.handlers:
-            talker.addHandler(logging.NullHandler())
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+    logging.getLogger("apprise").addFilter(_only_status_codes)
+    logging.getLogger("apprise").propagate = False
     if not (url := os.environ.get(variable, "").strip()):
         raise PrequentError(f"{variable} is not set. Put the URL to notify in that variable.")
     asset = apprise.AppriseAsset(app_id="prequent", app_desc="prequent", image_url_mask="")

@@ -15,7 +15,7 @@ Number = Annotated[float, Field(allow_inf_nan=False)]
 Numbers = Annotated[list[Number], Field(max_length=200)]
 Pairs = Annotated[list[Annotated[Text, StringConstraints(pattern=r"^[^\x00]*=[^\x00]*$")]], Field()]
 
-# By the name of the Python argument: its type, and what it means.
+# By the name of the Python argument: its type, and what it means. "operation.name" comes first.
 Vocabulary = Mapping[str, tuple[Any, str]]
 
 SELECTING: Vocabulary = {
@@ -46,7 +46,12 @@ SELECTING: Vocabulary = {
     "above": (Number, "Give the probability of an outcome above this."),
     "below": (Number, "Give the probability of an outcome below this."),
     "quantile": (Number, "Give the quantile at this level."),
-    "priors": (Pairs, "NAME=P or NAME=LOW..HIGH: suppose this prior. Repeatable."),
+    "priors": (Pairs, "NAME=P or NAME=LOW,HIGH: suppose this prior. Repeatable."),
+    "suppose.outcomes": (Texts, "An outcome to suppose. Repeatable."),
+    "over": (Texts, "Add up over series, horizon or a key column. Repeatable."),
+    "without": (Pairs, "KEY=VALUE: leave this out of the sum. Repeatable."),
+    "methods": (Annotated[list[Text], Field(max_length=10)], "A method to try. Repeatable."),
+    "contributions": (bool, "Also replay without each member."),
 }
 
 READING: Vocabulary = {
@@ -100,33 +105,34 @@ def model_for(
             required |= dict.fromkeys(options.__annotations__, False)
         else:
             required[parameter.name] = parameter.default is parameter.empty
-    fields: dict[str, Any] = {
-        name: (
-            kind,
-            Field(... if required[name] else None, alias=_ALIASES.get(name), description=text),
-        )
-        for name, (kind, text) in vocabulary.items()
-        if name in required
-    }
+    fields: dict[str, Any] = {}
+    for name, needed in required.items():
+        if entry := vocabulary.get(f"{operation.__name__}.{name}", vocabulary.get(name)):
+            about = Field(... if needed else None, alias=_ALIASES.get(name), description=entry[1])
+            fields[name] = entry[0], about
     return create_model(operation.__name__, __base__=base, **fields)
 
 
 def arguments(query: BaseModel) -> dict[str, Any]:
     """Those that were given, in the form that operations take."""
     given = query.model_dump(exclude_none=True)
-    for name in given.keys() & {"where", "rename", "priors"}:
+    for name in given.keys() & {"where", "without", "rename", "priors"}:
         values: dict[str, list[str]] = {}
         for key, _, value in (text.partition("=") for text in given[name]):
             values.setdefault(key, []).append(value)
-        given[name] = values if name == "where" else {key: own[-1] for key, own in values.items()}
+        given[name] = (
+            values
+            if name in ("where", "without")
+            else {key: own[-1] for key, own in values.items()}
+        )
     if "priors" in given:
         given["priors"] = {name: _prior(text) for name, text in given["priors"].items()}
     return given
 
 
 def _prior(text: str) -> float | tuple[float, float]:
-    low, dots, high = text.partition("..")
+    low, comma, high = text.partition(",")
     try:
-        return (float(low), float(high)) if dots else float(low)
+        return (float(low), float(high)) if comma else float(low)
     except ValueError:
-        raise UsageError(f"{text!r} is not a prior. Write 0.3, or a range: 0.2..0.5.") from None
+        raise UsageError(f"{text!r} is not a prior. Write 0.3, or a range: 0.2,0.5.") from None

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from prequent.monitor import (
     alarms,
+    backtest,
     bounds,
     diagnostics,
     forecasts,
@@ -20,6 +21,7 @@ from prequent.monitor import (
     scenarios,
     scores,
     status,
+    totals,
 )
 from prequent.reporting.table import Table
 from prequent.web.context import Store
@@ -41,7 +43,10 @@ TABLES: dict[str, Callable[..., Table]] = {
     "errors": diagnostics.errors,
     "bounds": bounds.bounds,
     "bounds-record": bounds.bounds_record,
+    "total": totals.total,
     "ask": questions.ask,
+    "suppose": questions.suppose,
+    "backtest": backtest.backtest,
     "scenarios": scenarios.scenarios,
     "targets": listings.targets,
     "models": listings.models,

@@ -1,0 +1,113 @@
+import struct
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+
+from ordeals import world
+from prequent import Monitor
+from prequent.monitor import forecasts
+from prequent.store import schema
+
+SENT = pl.concat(pl.read_csv(world.forecast_table(number).encode()) for number in range(6))
+SEEN = pl.concat(pl.read_csv(world.outcome_table(number).encode()) for number in range(6))
+
+
+def everything(monitor):
+    """All the bytes of a SQLite store, and all the values of any other."""
+    if path := monitor.database.path:
+        files = [
+            file for file in path.parent.rglob("*") if path.name in str(file) and file.is_file()
+        ]
+        return b"".join(file.name.encode() + file.read_bytes() for file in files)
+    with monitor.database.read() as connection:
+        rows = [
+            row for t in schema.metadata.sorted_tables for row in connection.execute(sa.select(t))
+        ]
+    return b"".join(v if isinstance(v, bytes) else str(v).encode() for row in rows for v in row)
+
+
+def fill(monitor, sent, seen):
+    """The second batch of each kind repeats rows of the first, which is then undone."""
+    for ingest, table in ((monitor.ingest_forecasts, sent), (monitor.ingest_outcomes, seen)):
+        (first,) = ingest(table).batches
+        ingest(table.filter(pl.col("series") != "east").reverse())
+        yield first
+
+
+@pytest.mark.both_databases
+@pytest.mark.parametrize("column", ["model", "series"])
+def test_it_is_as_if_it_had_never_come(monitor, new_store, tmp_path, column):
+    name = {"model": "timid", "series": "north"}[column]
+    firsts = list(fill(monitor, SENT, SEEN))
+    (file := tmp_path / f"from-{name}.csv").write_text(SENT.filter(**{column: name}).write_csv())
+    monitor.ingest_forecasts(file, reason=f"asked for by {name}")
+    monitor.set_models("timid", prior=1.0)
+    monitor.recalibrate()
+    if column == "model":
+        monitor.create_token("timid's token", model="timid")
+        monitor.exclude("timid", "2025-01-02", reason="timid was wrong")
+        monitor.rename_model("timid", "shy-one")
+    numbers = [struct.pack("<d", mean) for mean in SENT.filter(**{column: name})["mean"]]
+    assert all(number in everything(monitor) for number in numbers[:3])
+
+    subject = {"model": "shy-one"} if column == "model" else {"where": {"series": name}}
+    assert monitor.purge(**subject, confirm=True).forecasts == len(numbers)
+    left = everything(monitor)
+    assert not [trace for trace in (name.encode(), b"shy-one", *numbers) if trace in left]
+    assert monitor.check() == []
+
+    with Monitor(new_store()) as clean:
+        others = pl.col(column) != name
+        own = list(
+            fill(clean, SENT.filter(others), SEEN.filter(others) if column in SEEN else SEEN)
+        )
+        for each, undone in ((monitor, firsts), (clean, own)):
+            each.undo(undone)
+            each.recalibrate()
+        world.assert_same(world.results(monitor), world.results(clean))
+
+
+def test_what_was_published_for_other_series_stays(filled):
+    before = forecasts.forecast(filled, run=1).frame
+    Monitor.purge(filled, where={"series": "east"}, confirm=True)
+    Monitor.recalibrate(filled)
+    world.assert_same(
+        [forecasts.forecast(filled, run=1).frame], [before.filter(pl.col("series") != "east")]
+    )
+
+
+def test_it_asks_first_and_lists_the_copies_that_still_hold_it(prequent, tmp_path):
+    prequent("targets", "set", "load", "--method", "equal")
+    prequent("db", "backup", tmp_path / "before.db")
+    prequent("ingest", "forecasts", world.land(tmp_path, 0)[0])
+    (config := tmp_path / "prequent.toml").write_text("")
+    prequent("run", "--config", config)
+    prequent("db", "backup", tmp_path / "after.db")
+    assert "3 forecasts" in prequent("purge", "--model", "brash", status=1).output
+    assert "brash" in prequent("models", "list").stdout
+    prequent("purge", status=2)
+    prequent("purge", "--where", "series=nowhere", "--yes", status=1)
+
+    listed = prequent("purge", "--model", "brash", "--yes").stdout
+    assert [name in listed for name in ("before.db", "after.db", "latest.html")] == [
+        False,
+        True,
+        True,
+    ]
+    assert "brash" not in prequent("models", "list").stdout
+
+
+def test_a_longer_name_is_left_alone_and_a_target_may_be_emptied(monitor, tmp_path):
+    for model in ("arima", "arima-2"):
+        (file := tmp_path / f"{model}.csv").write_text(world.forecast_table(0, {model: 1.0}))
+        monitor.ingest_forecasts(file)
+    monitor.purge(model="arima", confirm=True)
+    assert [name.rpartition("/")[2] for name in monitor.batches()["source"]] == [
+        "[purged].csv",
+        "arima-2.csv",
+    ]
+    monitor.purge(model="arima-2", confirm=True)
+    monitor.recalibrate()
+    assert monitor.forecast().empty
+    assert monitor.check() == []
