@@ -79,6 +79,14 @@ def test_variant_reads_like_the_clean_file(forecasts, name):
     assert forecasts(VARIANTS[name]).pick(*FIELDS) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("last", "numbers"), [('"point":0.5', [[0.5]]), ('"point":1,"mean":2,"sd":3', [[2, 3], [1]])]
+)
+def test_a_late_json_line_may_differ_from_the_first(one_task, last, numbers):
+    lines = [f'{{"series":{n},"point":1}}' for n in range(300)] + [f'{{"series":"z",{last}}}']
+    assert one_task("\n".join(lines)).pick("numbers")[300:] == numbers
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     (part,) = read_forecasts(["-"], {}, Context()).forecasts

@@ -17,7 +17,12 @@ INF = math.inf
         ("mean,sd\n1,2", "normal", (), [1, 2]),
         ("family,df,location,scale\nT,3,1,2", "t", (), [1, 2, 3]),
         ("family,min,mode,max\ntriangular,1,2,4", "triangular", (), [1, 2, 4]),
-        ("family,means,sds,weights\nmixnorm,1 5,2 3,25 75", "mixnorm", (), [1, 5, 2, 3, 0.25, 0.75]),
+        (
+            "family,means,sds,weights\nmixnorm,1 5,2 3,25 75",
+            "mixnorm",
+            (),
+            [1, 5, 2, 3, 0.25, 0.75],
+        ),
         ("quantile,value\n0.9,8\n0.1,2", "quantiles", ("0.1", "0.9"), [2, 8]),
         ("quantile,value\n0,2\n1,2", "quantiles", ("0.0", "1.0"), [2, 2]),
         ("quantile,value\n2.5,1\n97.5,2", "quantiles", ("0.025", "0.975"), [1, 2]),
@@ -26,14 +31,24 @@ INF = math.inf
         ("q05,q50,q95\n1,2,3", "quantiles", ("0.05", "0.5", "0.95"), [1, 2, 3]),
         ("sample,value\n10,1\n9,3", "samples", (), [3, 1, 9, 10]),
         ("s0,s1\n4,3", "samples", (), [4, 3, 0, 1]),
-        ("lower,upper,probability\n0,inf,.75\n0,0,.25", "histogram", (), [0, 0, 0, INF, 0.25, 0.75]),
-        ("threshold,probability\n2,.75\n-1,.25", "histogram", (), [-INF, -1, 2, -1, 2, INF, 0.25, 0.5, 0.25]),
+        (
+            "lower,upper,probability\n0,inf,.75\n0,0,.25",
+            "histogram",
+            (),
+            [0, 0, 0, INF, 0.25, 0.75],
+        ),
+        (
+            "threshold,probability\n2,.75\n-1,.25",
+            "histogram",
+            (),
+            [-INF, -1, 2, -1, 2, INF, 0.25, 0.5, 0.25],
+        ),
         ("category,probability\nup,.75\nNA,.25", "categories", ("NA", "up"), [0.25, 0.75]),
         ("probability\n0.3", "event", (), [0.3]),
         ("point,comment\n 989.98,x", "point", (), [989.98]),
         ("point,retracted\n,true", "retracted", (), []),
     ],
-)  # fmt: skip
+)
 def test_columns_give_the_form(one_task, table, form, labels, numbers):
     forecast = one_task(table).forecast
     assert (forecast["form"], forecast["labels"], forecast["numbers"]) == (form, labels, numbers)
@@ -133,7 +148,7 @@ def test_a_column_of_event_percentages_is_told_from_one_slip(one_task):
         ("family,shape\ngamma,1", 2, "family", "gamma", "shape, rate"),
         ("family,means,sds,weights\nmixnorm,1 2,1,1", 2, "means", "1 2", "as many"),
         ("mean,note\n1,2", None, None, None, "no 'sd' column"),
-        ("lower,upper\n1,2", None, None, None, "no stated shape"),
+        ("lower,upper\n2,1", 2, "lower", "2", "cannot be below its lower end"),
         ("a,b\n1,2", None, None, None, "give no forecast"),
     ],
 )

@@ -61,11 +61,19 @@ def test_a_hub_declares_its_targets(hub, make):
         (["cases,1,01,mean,NA,1"], "point", [1]),
         (["cases,1,01,Sample ,4,9"], "samples", [9, 4]),
         (["cases,1,01,cdf,3,0.25"], "histogram", [-math.inf, 3, 3, math.inf, 0.25, 0.75]),
-        (["cases,1,01,pmf,10,.75", 'cases,1,01,pmf,"[0,5)",.25'], "histogram", [0, 10, 5, 10, 0.25, 0.75]),
-        (["trend,1,01,cdf,high,1", "trend,1,01,cdf,low,.25", "trend,1,01,cdf,mid,.875"], "categories", [0.125, 0.25, 0.625]),
+        (
+            ["cases,1,01,pmf,10,.75", 'cases,1,01,pmf,"[0,5)",.25'],
+            "histogram",
+            [0, 10, 5, 10, 0.25, 0.75],
+        ),
+        (
+            ["trend,1,01,cdf,high,1", "trend,1,01,cdf,low,.25", "trend,1,01,cdf,mid,.875"],
+            "categories",
+            [0.125, 0.25, 0.625],
+        ),
         (["outbreak,1,01,pmf,false,.75", "outbreak,1,01,pmf,true,.25"], "event", [0.25]),
     ],
-)  # fmt: skip
+)
 def test_output_types(hub, make, rows, form, numbers):
     assert hub(make(rows)).pick("form", "numbers") == [(form, numbers)]
 

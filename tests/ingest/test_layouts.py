@@ -153,7 +153,7 @@ def test_scenario_hub(forecasts):
     table = """
         model_projection_date,scenario_id,scenario_name,target,target_end_date,location,age_group,type,quantile,value
         2022-12-04,A,high,peak size hosp,NA,US,0-130,point,,5
-    """  # noqa: E501
+    """
     assert forecasts(table, model="m").pick("scenario", "series", "origin", "time") == [
         ("A", "US\x1f0-130", "2022-12-04", None)
     ]

@@ -38,7 +38,8 @@ def test_spellings(outcomes, written, clock, shown):
 
 
 @pytest.mark.parametrize(
-    "written", ["2024-02-30", "13/13/2024", "2024-01-13 25:00", "2024Q5", "soon"]
+    "written",
+    ["2024-02-30", "13/13/2024", "2024-01-13 25:00", "2024Q5", "9999-12-31", "١٢", "soon"],
 )
 def test_an_impossible_moment_is_refused(outcomes, written):
     problem = outcomes(f"time,value\n2024-01-06,1\n{written},1").problem

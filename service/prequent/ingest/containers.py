@@ -66,9 +66,24 @@ def _parquet(data: bytes) -> pl.DataFrame:
 def _json(data: bytes) -> pl.DataFrame:
     if data.lstrip().startswith(b"["):
         return pl.read_json(data, infer_schema_length=None)
+    frame = _json_lines(data)
+    if len(frame) == data.count(b"\n") + (not data.endswith(b"\n")):
+        return frame.with_row_index(LINE, offset=1)
     lines = [number for number, line in enumerate(data.split(b"\n"), 1) if line.strip()]
-    frame = pl.read_ndjson(data, infer_schema_length=None)
+    if len(lines) != len(frame):
+        raise Refusal("the file is not one JSON object to a line", "Write it as JSON Lines")
     return frame.with_columns(pl.Series(LINE, lines, pl.UInt32))
+
+
+def _json_lines(data: bytes) -> pl.DataFrame:
+    """Inferring types from every line takes most of the time, and regular files do not need it."""
+    seen = pl.scan_ndjson(data).collect_schema()
+    schema = {name: pl.Float64 if kind.is_float() else pl.String for name, kind in seen.items()}
+    frame = pl.read_ndjson(data, schema=schema, ignore_errors=True)
+    filled = not any(column.has_nulls() or seen[column.name].is_nested() for column in frame)
+    if filled and data.count(b'":') == frame.height * frame.width:
+        return frame
+    return pl.read_ndjson(data, infer_schema_length=None)
 
 
 def _workbook(data: bytes, name: str | None) -> pl.DataFrame:

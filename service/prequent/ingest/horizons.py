@@ -38,6 +38,7 @@ def origins_by_lead(times: Ints, lead: str, clock: Clock, step: Span | None) -> 
         span = span.in_steps_of(step) if step else span
         if span.unit == "us" and clock.kind != "timestamp" and span.size % DAY == 0:
             span = Span(span.size // DAY, "d")
+        clock.check(span)
         origins = clock.shift(values, Span(-span.size, span.unit))
     elif clock.kind in ("date", "timestamp"):
         days = Clock("date", clock.timezone)

@@ -7,6 +7,7 @@ import polars as pl
 
 from prequent.core.arrays import Bools, Floats, Ints
 from prequent.ingest.columns import BLANKS, as_text, distinct, is_blank
+from prequent.ingest.rows import IDENTITY
 from prequent.ingest.table import SOURCE, Table
 
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -37,7 +38,7 @@ def read_numbers(
     """A cell is absent if it holds a --missing code or, in an `optional` column, is blank."""
     column = table[name] if rows is None else table[name].gather(rows)
     rows = np.arange(len(table)) if rows is None else rows
-    values = _plain_numbers(table, column)
+    values = _quick_numbers(table, column, rows)
     absent = np.zeros(len(values), bool)
     odd = np.flatnonzero(~np.isfinite(values))
     if len(odd):
@@ -65,16 +66,27 @@ def plain_numbers(cells: pl.Series) -> Floats:
     return _read(_tidy(as_text(cells)), None)
 
 
-def _plain_numbers(table: Table, column: pl.Series) -> Floats:
+def _quick_numbers(table: Table, column: pl.Series, rows: Ints) -> Floats:
+    """The cells that a cast can be trusted with. The rest are NaN, and get a closer look."""
     if column.dtype.is_nested() or column.dtype.is_temporal():
         return np.full(len(column), np.nan)
     values = column.cast(pl.Float64, strict=False).to_numpy(writable=True)
     decimal = table.options.get("decimal")
-    if column.dtype == pl.String and decimal == ",":
-        values[column.str.contains(".", literal=True).fill_null(False).to_numpy()] = np.nan
-    elif column.dtype == pl.String and decimal is None and table.separator != ",":
-        values[column.str.contains(_MAY_BE_THOUSANDS).fill_null(False).to_numpy()] = np.nan
+    if column.dtype != pl.String or decimal == "." or (table.separator, decimal) == (",", None):
+        return values
+    values[_having(column, r"\." if decimal else _MAY_BE_THOUSANDS)] = np.nan
+    commas = _having(column, ",")
+    if commas.any() and not decimal:
+        certain = np.setdiff1d(_writers(table, ","), _writers(table, "."))
+        commas = commas & np.isin(table.sources[rows], certain)
+    if commas.any():
+        swapped = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        values[commas] = swapped.to_numpy()[commas]
     return values
+
+
+def _having(column: pl.Series, pattern: str) -> Bools:
+    return column.str.contains(pattern).fill_null(False).to_numpy()
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
@@ -123,11 +135,16 @@ def _writers(table: Table, mark: str) -> Ints:
     """The sources in which some cell can only be read with this decimal mark."""
     own, other = (r"\.", ",") if mark == "." else (",", r"\.")
     certain = (
-        rf"^\s*[+-]?(\d*{own}(\d{{1,2}}|\d{{4,}})|(0|\d{{4,}}|\d+([{other} ]\d{{3}})+){own}\d+"
-        rf"|\d+({other}\d{{3}}){{2,}})\s*$"
-    )
-    shown = pl.any_horizontal(pl.col(pl.String).str.contains(certain))
-    return table.frame.filter(shown)[SOURCE].unique().to_numpy().astype(np.int64)
+        rf"^ *[+-]?(D*{own}(D{{1,2}}|D{{4,}})|(0|D{{4,}}|D+([{other} ]D{{3}})+){own}D+"
+        rf"|D+({other}D{{3}}){{2,}}) *$"
+    ).replace("D", "[0-9]")
+    known = table.reading.decimal_marks
+    if mark not in known:
+        cells = pl.selectors.string() - pl.selectors.by_name(*IDENTITY, "series", require_all=False)
+        shown = pl.any_horizontal(False, cells.str.contains(certain))
+        sources = table.reading.original.select(pl.col(SOURCE).filter(shown).unique())
+        known[mark] = sources.to_series().to_numpy().astype(np.int64)
+    return known[mark]
 
 
 def _refuse(

@@ -99,7 +99,9 @@ class Session:
 
     def _attempt(self, parsed: Parsed, known: dict[str, Layout]) -> set[int]:
         """The sources that have problems. If there is none, the records are kept."""
-        reading = Reading(self.options, self.inputs, self.context.timezones, dict(self.targets))
+        reading = Reading(
+            parsed.frame, self.options, self.inputs, self.context.timezones, dict(self.targets)
+        )
         table = Table(parsed.frame, parsed.written, reading, parsed.separator)
         empty = Refusal("there are no rows below the header", "Add some, or leave the file out")
         for source in np.setdiff1d(parsed.sources, table[SOURCE].unique().to_numpy()).tolist():

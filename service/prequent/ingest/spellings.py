@@ -12,6 +12,9 @@ from prequent.ingest.columns import as_text, is_blank
 
 NONE = np.iinfo(np.int64).min
 
+# Databases write the years 1 and 9999 for "never", and Python cannot show a moment beyond them.
+_FIRST, _LAST = np.array(["0002", "9999"], "datetime64[us]").astype(np.int64)
+
 
 class Kind(IntEnum):
     """From QUARTER on, each is finer than the last. MIDNIGHT is how many tools write a date."""
@@ -64,6 +67,13 @@ _MONTHS = {
 
 
 def spell(values: pl.Series) -> Spelled:
+    spelled = _spell(values)
+    start = np.maximum(spelled.day_first, spelled.month_first)
+    remote = (spelled.kind >= Kind.QUARTER) & ((start < _FIRST) | (start >= _LAST))
+    return Spelled(np.where(remote, Kind.UNREADABLE, spelled.kind), *spelled[1:])
+
+
+def _spell(values: pl.Series) -> Spelled:
     if values.dtype == pl.String:
         iso = values.str.to_date("%Y-%m-%d", strict=False)
         if ((iso.is_not_null() & (values.str.len_bytes() == 10)) | is_blank(values)).all():
@@ -86,7 +96,7 @@ def _integers(values: pl.Series) -> Ints:
 
 def _spell_text(text: pl.Series) -> Spelled:
     whole = text.str.replace(r"^(\d+)\.0+$", "$1")
-    integer = whole.str.extract(r"^([+-]?\d{1,15})$").cast(pl.Int64)
+    integer = whole.str.extract(r"^([+-]?[0-9]{1,15})$").cast(pl.Int64)
     spaced = (
         whole.str.replace(_COMPACT + "$", "$1-$2-$3")
         .str.replace(_COMPACT + r"t?(\d\d)$", "$1-$2-$3 $4:00")
@@ -120,15 +130,15 @@ def _spell_text(text: pl.Series) -> Spelled:
 def _time_of_day() -> pl.Expr:
     """Microseconds from local midnight, less the zone's offset. Null if there is no such time."""
     hour, minute, zone_hours, zone_minutes = (
-        pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
+        pl.col(name).fill_null("0").cast(pl.Int64, strict=False)
         for name in ("hour", "minute", "zh", "zm")
     )
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+    second = pl.col("second").fill_null("0").str.replace(",", ".").cast(pl.Float64, strict=False)
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     minutes = 60 * hour + minute
-    valid = (minute < 60) & (second < 60) & (minutes + second / 60 <= 24 * 60)
+    valid = (zone_hours < 24) & (minute < 60) & (second < 60) & (minutes + second / 60 <= 24 * 60)
     minutes -= sign * (60 * zone_hours + zone_minutes)
     return pl.when(valid).then(minutes * 60_000_000 + (second * 1e6).round().cast(pl.Int64))
 
@@ -161,7 +171,9 @@ def _days() -> list[pl.Expr]:
         return read(_DATES | {pattern: f"{order} {y}" for pattern, y in _EITHER_ORDER.items()})
 
     quarter = words.str.replace(r"^q (\d) (\d{4})$", "$2 q $1")
-    year, number = (quarter.str.extract(r"^(\d{4}) q ([1-4])$", n).cast(pl.Int32) for n in (1, 2))
+    year, number = (
+        quarter.str.extract(r"^([0-9]{4}) q ([1-4])$", n).cast(pl.Int32) for n in (1, 2)
+    )
     return [
         ordered("%d %m").alias("dmy"),
         ordered("%m %d").alias("mdy"),

@@ -11,7 +11,7 @@ import polars as pl
 from prequent.core.arrays import Bools, Ints
 from prequent.engine.settings import Target
 from prequent.errors import Problem
-from prequent.ingest.columns import split
+from prequent.ingest.columns import printed, split
 from prequent.ingest.findings import Findings, Refusal, choices, listing
 from prequent.ingest.inputs import Input
 from prequent.ingest.options import ReadOptions
@@ -34,13 +34,16 @@ class Reading:
     """One attempt to read a table. Its targets and notes are kept only if it finds no problem.
 
     `undecided` are the new targets that are not yet known to be of numbers or of categories.
+    `decimal_marks` remembers which sources of the `original` rows are seen to use each mark.
     """
 
+    original: pl.DataFrame
     options: ReadOptions
     inputs: Sequence[Input]
     timezones: Mapping[str, str]
     targets: dict[str, Target]
     undecided: set[str] = field(default_factory=set)
+    decimal_marks: dict[str, Ints] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
 
     def known_keys(self) -> list[str]:
@@ -123,6 +126,11 @@ class Table:
     def note(self, sentence: str, count: int = 1) -> None:
         self.reading.findings.note(sentence, count)
 
+    def _cell(self, column: str, row: int) -> str | None:
+        cell = self[column].slice(row, 1)
+        value: str | None = (printed(cell) if cell.dtype.is_nested() else cell.cast(pl.String))[0]
+        return value
+
     def flag(
         self,
         rows: Ints | Bools,
@@ -142,13 +150,13 @@ class Table:
                 if place == shown[-1] and len(own) > EXAMPLES:
                     said += f" (and {len(own) - EXAMPLES:,} more like it, {len(own):,} in all)"
                 row = int(rows[place])
-                value = self[column][row] if column is not None and column in self else None
+                value = self._cell(column, row) if column is not None and column in self else None
                 problem = Problem(
                     self.reading.inputs[source].name,
                     said,
                     remedy,
                     line=self[LINE][row],
                     column=self.written.get(column or ""),
-                    value=None if value is None else str(value),
+                    value=value,
                 )
                 self.reading.findings.add(source, problem)
