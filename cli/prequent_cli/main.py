@@ -1,5 +1,6 @@
 """The `prequent` command."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -70,4 +71,10 @@ app.add_typer(operations.db, name="db")
 
 
 def main() -> None:
-    app()
+    # Importing the libraries makes many objects that live until exit. Looking through them for
+    # cycles, on the way in and again on the way out, would take a fifth of a short command's time.
+    gc.set_threshold(500_000)
+    try:
+        app()
+    finally:
+        gc.freeze()

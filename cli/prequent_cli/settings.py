@@ -66,7 +66,7 @@ class Choices:
         str | None,
         Option(
             metavar="CHANCE",
-            help="The chance that a calibrated model raises an alarm within 100 rounds. Default: 5%.",
+            help="The chance of a false alarm in 100 rounds, per model. Default: 5%.",
         ),
     ] = None
     lower: Annotated[float | None, Option(help="The least possible value.")] = None

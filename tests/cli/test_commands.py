@@ -14,8 +14,8 @@ from prequent_cli.main import app
 
 HEADER = "target,model,origin,time,mean,sd\n"
 FORECASTS = (
-    HEADER
-    + "f,plus,2024-01-01,2024-01-02,5,1.4142135623730951\nf,times,2024-01-01,2024-01-02,0,5.0990195135927845\n"
+    HEADER + "f,plus,2024-01-01,2024-01-02,5,1.4142135623730951\n"
+    "f,times,2024-01-01,2024-01-02,0,5.0990195135927845\n"
 )
 OUTCOMES = "target,time,value\nf,2024-01-02,7.59\n"
 

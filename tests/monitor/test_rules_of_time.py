@@ -79,7 +79,7 @@ def test_two_undated_values_in_one_command_refuse_both_files(monitor, ingest):
 def test_another_value_for_a_stored_as_of_needs_restate(monitor):
     monitor.ingest_forecasts(points(("a", 0, 1, 10)))
     monitor.ingest_outcomes(outcomes((1, 11, 2)))
-    with pytest.raises(InputError, match="same as_of.*--restate"):
+    with pytest.raises(InputError, match=r"same as_of.*--restate"):
         monitor.ingest_outcomes(outcomes((1, 12, 2)))
     monitor.ingest_outcomes(outcomes((1, 12, 2)), restate=True)
     assert error(monitor) == (2, 1)

@@ -186,6 +186,18 @@ def test_tried_priors_are_not_stored_and_a_range_gives_a_range(plus_or_times):
     assert plus_or_times.forecast(quantiles=0.01)["value"].item() == pytest.approx(ends[1])
 
 
+def test_a_bare_interval_enters_the_envelope_alone(monitor):
+    interval = normals(("b", 0, 1, 20, 30)).rename({"mean": "lower", "sd": "upper"})
+    monitor.ingest_forecasts(interval)
+    assert monitor.ask(quantile=0.5)[["answer", "lower", "upper"]].to_numpy().tolist() == [
+        ["envelope", 20, 30]
+    ]
+    monitor.ingest_forecasts(normals(("a", 0, 1, 5, 1)))
+    rows = monitor.ask(quantile=0.5).set_index("answer")
+    assert rows.loc["envelope", ["lower", "upper"]].tolist() == [5, 30]
+    assert rows.loc["composite", "value"] == pytest.approx(5)
+
+
 def test_a_centre_that_no_member_supports_is_pointed_out(monitor):
     monitor.ingest_forecasts(normals(("a", 0, 1, 0, 1), ("b", 0, 1, 10, 1)))
     assert "outside every member's" in monitor.ask(above=5).attrs["notes"][0]

@@ -1,24 +1,24 @@
 """What-if questions. Nothing here is stored."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from prequent.core.envelope import Envelope
 from prequent.engine import what_if
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.issued import Issued
 from prequent.engine.methods.method import Method
 from prequent.engine.panel import Panel
 from prequent.engine.step import Round, State, answer, first_state, speaking
-from prequent.engine.support import KINDS, support
+from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
 from prequent.engine.what_if import Priors
 from prequent.errors import UsageError
+from prequent.monitor.envelopes import Submissions
 from prequent.monitor.queries import View, query
 from prequent.monitor.recalibration import resume
 from prequent.monitor.workspace import Workspace, unknown
@@ -95,18 +95,40 @@ def ask(
     frames, notes, names = [], [], set[str]()
     with query(self, selection) as found:
         for view in found.views:
-            if view.scope.target.categorical or (bench := Bench(view, origin)).number < 0:
+            if view.scope.target.categorical:
                 continue
-            sent = bench.inputs.forecasts
-            names |= {*sent["model"].unique(), *sent["scenario"].unique()} - {""}
-            frame, unspread = _answers(bench, question, tried)
-            frames.append(frame)
-            notes += [answers.NO_SPREAD] if unspread else []
+            view, pieces = _enveloped(view, origin, question)
+            if pieces and (bench := Bench(view, None)).number >= 0:
+                sent = bench.inputs.forecasts
+                names |= {*sent["model"].unique(), *sent["scenario"].unique()} - {""}
+                frame, unspread = _answers(bench, question, tried)
+                pieces.insert(0, frame)
+                notes += [answers.NO_SPREAD] if unspread else []
+            if pieces:
+                frames.append(answers.by_task(pieces, view.scope.task_columns, question))
     for pattern in priors or {}:
-        if frames and not any(fits(name, pattern) for name in names):
+        if names and not any(fits(name, pattern) for name in names):
             raise unknown("model", pattern, names)
     table = stacked(frames, answers.COLUMNS)
     return Table(table, [*dict.fromkeys(notes), *_as_notes(table)], brief=answers.brief)
+
+
+def _enveloped(
+    view: View, origin: Moment | None, question: Question
+) -> tuple[View, list[pl.DataFrame]]:
+    """The view cut to its newest round, and the answers of the envelope that `bounds` shows."""
+    view = view.at(origin, [])
+    everyone = Submissions.of(replace(view, scope=replace(view.scope, models=())))
+    if everyone.entries.is_empty():
+        return view, []
+    newest = everyone.entries["origin"][-1]
+    scope = replace(view.scope, first=newest, last=newest)
+    pieces = []
+    for each in replace(everyone, view=replace(view, scope=replace(scope, models=()))).enveloped():
+        lower, upper = question.within(each.envelope)
+        bounds = {"answer": pl.lit("envelope"), "lower": lower, "upper": upper}
+        pieces.append(each.tasks.select(scope.task_columns, **bounds))
+    return replace(view, scope=scope), pieces
 
 
 def _answers(
@@ -117,10 +139,6 @@ def _answers(
     # The last corner has the greatest of each prior, and so every member that any corner has.
     trial, ranged = learned[-1], len(tried) > 1
     members, alone = _alone(trial)
-    settings, kind = trial.timeline.settings, KINDS[trial.timeline.kinds[bench.number]]
-    bounds = support(settings, kind, members.forecasts)
-    envelope = Envelope(members.forecasts, members.task, bounds.lower, bounds.upper)
-    lower, upper = question.within(envelope)
     warning = answers.warnings(question, trial.issued.composite, members.forecasts, alone)
     rows = trial.tasks.select("task", "row")
     alone = alone.with_columns(value=question.of(members.forecasts), row="task")
@@ -134,16 +152,13 @@ def _answers(
         "composite": _pooled(learned, question).join(
             rows.with_columns(warning.gather(rows["row"])), "task"
         ),
-        "envelope": rows.with_columns(lower=lower[rows["row"]], upper=upper[rows["row"]]),
     }
     long = pl.concat(
         (piece.with_columns(answer=pl.lit(name)) for name, piece in pieces.items()),
         how="diagonal_relaxed",
-    ).sort("task", maintain_order=True)
-    shown = long.join(trial.tasks.drop("row"), "task", maintain_order="left").select(
-        *bench.scope.task_columns,
-        pl.lit(str(question)).alias("question"),
-        *("answer", "scenario", "model", "weight", "value", "lower", "upper", "warning"),
+    )
+    shown = long.join(
+        trial.tasks.select("task", *bench.scope.task_columns), "task", maintain_order="left"
     )
     return shown, bool(trial.issued.per_task["unspread"][rows["row"]].any())
 

@@ -1,5 +1,6 @@
 """One question about a forecast, and the warnings that its answers call for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isfinite
 
@@ -12,6 +13,12 @@ from prequent.core.envelope import Envelope
 from prequent.errors import UsageError
 
 COLUMNS = ("target", "origin", "time", "question", "answer", "model", "value", "lower", "upper")
+
+_ANSWER = {
+    **dict.fromkeys(("answer", "scenario", "model"), pl.String),
+    **dict.fromkeys(("weight", "value", "lower", "upper"), pl.Float64),
+    "warning": pl.String,
+}
 
 NO_SPREAD = (
     "Predictive uncertainty is missing: some members give only a point and have no record of "
@@ -97,6 +104,15 @@ def warnings(
             f"the composite's mean, {centre[number]:.4g}, is outside every member's 90% interval"
         )
     return pl.Series("warning", ["; ".join(each) or None for each in said], pl.String)
+
+
+def by_task(
+    pieces: Sequence[pl.DataFrame], task: Sequence[str], question: Question
+) -> pl.DataFrame:
+    """The answers in one table, with each task's together and in the order of the pieces."""
+    rows = pl.concat([pl.DataFrame(schema=_ANSWER), *pieces], how="diagonal_relaxed")
+    asked = pl.lit(str(question)).alias("question")
+    return rows.sort(task, maintain_order=True).select(*task, asked, *_ANSWER)
 
 
 def brief(frame: pl.DataFrame) -> pl.DataFrame:
