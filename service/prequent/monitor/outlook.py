@@ -65,7 +65,7 @@ def outlook(
     composite = newest.forecasts(newest.tasks)
     entries = _entries(view, timeline, origins[-1])
     names = _by_size(composite, entries, first)
-    times = min(max(_PAST_TIMES, 6 * entries["time"].n_unique()), 5 * _PAST_TIMES)
+    times = min(max(_PAST_TIMES, 3 * entries["time"].n_unique()), 5 * _PAST_TIMES)
     series = names[: max(1, room // (2 * times + len(entries) // max(len(names), 1)))]
     shown = pl.col("series").is_in(series)
     tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
@@ -113,9 +113,8 @@ def _envelope(given: Submissions, entries: pl.DataFrame, forecasts: Stack) -> pl
     ends = np.array([LEVELS["low_95"], LEVELS["high_95"]])
     low, high = given.envelope(forecasts, task).quantile_bounds(ends)
     rows = entries[first].select(_TASK).with_columns(lower=low[:, 0], upper=high[:, 1])
-    return rows.with_columns(
-        pl.when(pl.col(side).is_finite()).then(side) for side in ("lower", "upper")
-    )
+    sides = rows.unpivot(["lower", "upper"], index=_TASK, variable_name="side", value_name="bound")
+    return sides.filter(pl.col("bound").is_finite())
 
 
 def _entries(view: View, timeline: Timeline, origin: int) -> pl.DataFrame:
@@ -158,12 +157,19 @@ def _latest(rows: pl.DataFrame, times: int) -> pl.DataFrame:
 
 
 def _outcomes(view: View, timeline: Timeline, as_of: int) -> pl.DataFrame:
-    rows = timeline.released.filter(pl.col("as_of") <= as_of)
-    rows = rows.filter(knowledge.ends("outcome"), pl.col("value").is_not_nan())
+    """The release that forecasts are judged on. The latest is also known for times with none."""
+    key = ["series", "time"]
+    rows = timeline.tasks.select(*key, value=pl.Series(timeline.outcomes(None, as_of)))
+    if timeline.settings.release in (None, "latest"):
+        known = timeline.released.filter(pl.col("as_of") <= as_of).filter(knowledge.ends("outcome"))
+        rows = pl.concat([known.select(*key, "value"), rows])
+    rows = rows.filter(pl.col("value").is_not_nan()).unique(key, keep="last")
     scope = replace(view.scope, first=EARLIEST, last=LATEST, horizons=())
-    named = scope.named_versions(rows.with_columns(origin=pl.lit(0, pl.Int64)))
-    named = with_series(named, scope.target.keys).unique(["series", "time"], keep="last")
-    return named.select("series", "time", outcome="value").sort("series", "time")
+    zero = pl.lit(0, pl.Int64)
+    named = with_series(
+        scope.named_versions(rows.with_columns(origin=zero, horizon=zero)), scope.target.keys
+    )
+    return named.select(*key, outcome="value").sort(key)
 
 
 def _around(outcomes: pl.DataFrame, newest: pl.DataFrame, times: int) -> pl.DataFrame:

@@ -55,7 +55,14 @@ def report(
         # From the whole store, so that no selection changes a model's colour.
         everything = select(views[0].connection, {}).computed if views else []
         rankings = sorted(map(_ranking, everything), key=len, reverse=True)
-    dossiers.sort(key=lambda each: (-each.scored, -len(each.weights)))
+    dossiers.sort(
+        key=lambda each: (
+            not each.scored,
+            each.target.categorical,
+            -each.scored,
+            -len(each.weights),
+        )
+    )
     made = Report(
         [completed(self, each, selection, as_of) for each in dossiers],
         colours(rankings),

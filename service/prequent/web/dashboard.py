@@ -7,8 +7,9 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
-from pydantic import FiniteFloat, Json
+from pydantic import FiniteFloat
 
+from prequent.errors import UsageError
 from prequent.monitor import report as reports
 from prequent.monitor.sliders import Trials
 from prequent.monitor.workspace import Workspace
@@ -58,13 +59,17 @@ def router() -> APIRouter:
         workspace: Store,
         target: str,
         origin: str,
-        priors: Annotated[Json[dict[str, FiniteFloat]], Query()],
+        priors: str,
         above: Annotated[list[FiniteFloat], Query(max_length=2 * MOST_THRESHOLDS)],
         series: str = "",
         horizon: int | None = None,
     ) -> Response:
+        try:
+            tried = msgspec.json.decode(priors, type=dict[str, float])
+        except msgspec.DecodeError as error:
+            raise UsageError(f"priors must be a JSON object of numbers: {error}.") from None
         answer = trials.composite(
-            workspace, priors, above, target=target, origin=origin, series=series, horizon=horizon
+            workspace, tried, above, target=target, origin=origin, series=series, horizon=horizon
         )
         return Response(msgspec.json.encode(answer), media_type="application/json")
 

@@ -70,7 +70,7 @@ def _limits(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     """Each series' range of values. A wild member may leave the chart, but not flatten it."""
 
     def ends(*names: str) -> pl.DataFrame:
-        values = pl.col("^(low_95|high_95|median|outcome|lower|upper)$")
+        values = pl.col("^(low_95|high_95|median|outcome|bound)$")
         sides = {"_low": pl.min_horizontal(values), "_high": pl.max_horizontal(values)}
         rows = pl.concat(tables[name].select("series", **sides) for name in names if name in tables)
         return rows.group_by("series").agg(pl.min("_low"), pl.max("_high"))
@@ -112,6 +112,7 @@ def _members(x: Spec, *, lone: bool, scenarios: bool) -> list[Spec]:
     names = ["model", "scenario"] if scenarios else ["model"]
     mark, style = ("circle", {"size": 22}) if lone else ("line", {"strokeWidth": 1})
     edge = {"color": MUTED, "strokeDash": [4, 3], "strokeWidth": 1.2, "clip": True}
+    orient = {"orient": "horizontal"} if lone else {}
     return [
         layer(
             mark,
@@ -123,9 +124,13 @@ def _members(x: Spec, *, lone: bool, scenarios: bool) -> list[Spec]:
             detail=[{"field": name} for name in names],
             tooltip=tips(*names, "time", numbers=["median"]),
         ),
-        *(
-            layer("tick" if lone else "line", edge, table="envelope", x=x, y=_y(side))
-            for side in ("lower", "upper")
+        layer(
+            "tick" if lone else "line",
+            edge | orient,
+            table="envelope",
+            x=x,
+            y=_y("bound"),
+            detail={"field": "side"},
         ),
     ]
 

@@ -8,32 +8,15 @@ from prequent.reporting.charts.marks import (
     keyed,
     label,
     layer,
-    moments,
-    number,
     painted,
     placed,
     share,
     tips,
 )
-from prequent.reporting.charts.palette import ACCENT, HUES, INK, OTHER, SHADES, Colours
+from prequent.reporting.charts.palette import HUES, INK, OTHER, SHADES, Colours
 
-_MOST_COLUMNS = 200
+_MOST_COLUMNS = 150
 _OTHERS = "all others"
-
-
-def lines(rows: pl.DataFrame, *, x: str, y: str, by: str, title: str, reading: str) -> Chart:
-    """A line for each value of `by`, along the moments in `x`."""
-    names = rows[by].unique(maintain_order=True).to_list()
-    hues = (ACCENT, *HUES, *[OTHER] * len(names))
-    spec = layer(
-        "line",
-        {"strokeWidth": 2, "point": rows[x].n_unique() == 1},
-        x=moments(rows.schema[x]),
-        y=number(y, y.replace("_", " "), zero=False),
-        color=keyed(by, dict(zip(names, hues, strict=False)), symbolType="stroke"),
-        tooltip=tips(by, x, numbers=[y]),
-    )
-    return Chart(title, reading, spec | {"height": 260}, {"rows": placed(rows, x)})
 
 
 def weights(rows: pl.DataFrame, colours: Colours) -> Chart:
@@ -42,11 +25,14 @@ def weights(rows: pl.DataFrame, colours: Colours) -> Chart:
 
 
 def scenarios(rows: pl.DataFrame) -> Chart:
-    likeliest = rows.group_by("scenario").agg(pl.max("probability"))
-    names = likeliest.sort(-pl.col("probability"), "scenario")["scenario"][: len(SHADES)].sort()
+    names = _by_total(rows, "scenario", "probability")[: len(SHADES)].sort()
     colours = dict(zip(names, SHADES, strict=False))
     reading = "How likely each scenario was held to be, as outcomes arrived."
     return _shares(rows, "scenario", "probability", colours, "Scenario probabilities", reading)
+
+
+def _by_total(rows: pl.DataFrame, by: str, value: str) -> pl.Series:
+    return rows.group_by(by).agg(pl.sum(value).round(9)).sort(-pl.col(value), by)[by]
 
 
 def _shares(
@@ -56,22 +42,23 @@ def _shares(
     origins = rows["origin"].unique().sort()
     if len(origins) == 1:
         return _bars(rows.select(by, value), colours, f"{title} at {str(origins[0])[:16]}")
-    kept = origins.reverse().gather_every(-(-len(origins) // _MOST_COLUMNS))
-    present = set(rows[by])
-    shown = {name: colours[name] for name in sorted(present) if name in colours}
+    present = _by_total(rows, by, value)
+    leaders = [name for name in present if name in colours][: len(HUES)]
+    shown = {name: colours[name] for name in sorted(leaders)}
     name = pl.when(pl.col(by).is_in(list(shown))).then(by).otherwise(pl.lit(_OTHERS))
     shown |= {_OTHERS: OTHER} if len(shown) < len(present) else {}
+    # Where there are too many rounds to draw, a column is the mean of several.
+    column = (pl.col("origin").rank("dense") - 1) // -(-len(origins) // _MOST_COLUMNS)
     pooled = (
-        rows.filter(pl.col("origin").is_in(kept.implode()))
-        .group_by("origin", name)
+        rows.with_columns(name, pl.max("origin").over(column))
+        .group_by("origin", by)
         .agg(pl.sum(value))
+        .with_columns(
+            pl.col(value) / pl.sum(value).over("origin"),
+            _order=pl.col(by).replace_strict(list(shown), range(len(shown))),
+        )
     )
-    drawn = placed(
-        pooled.with_columns(_order=pl.col(by).replace_strict(list(shown), range(len(shown)))).sort(
-            "origin", "_order"
-        ),
-        "origin",
-    )
+    drawn = placed(pooled.sort("origin", "_order"), "origin")
     # Rounds stand side by side, so that a pause between seasons leaves no hole.
     spec = layer(
         "bar",
@@ -80,7 +67,7 @@ def _shares(
         x={
             **{"field": "origin", "type": "ordinal", "title": None, "sort": None},
             "axis": {"labelSeparation": 28, "labelOverlap": "greedy", "labelBound": True},
-            "scale": {"paddingInner": 0.08 if len(kept) < 80 else 0},
+            "scale": {"paddingInner": 0.08 if len(origins) < 80 else 0},
         },
         y=share(value, domain=[0, 1], nice=False),
         color=keyed(by, shown),

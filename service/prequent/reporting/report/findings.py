@@ -22,7 +22,7 @@ _HEAVY = 0.1
 _MOST_ACTIONS = 4
 _FEW = 10  # outcomes, which are counted because a percentage would mislead
 _SHORT = re.compile(r"\d+ rounds?\b")
-_SECONDS = re.compile(r"(?<=-\d\d \d\d:\d\d):(00|59\.999999)[+-]\d\d:\d\d")
+_SECONDS = re.compile(r"(?<=-\d\d \d\d:\d\d):(00|00\.000001|59\.999999)[+-]\d\d:\d\d")
 _HEADLINES = {
     "calibrated": "{} is well calibrated",
     "too narrow": "{} is overconfident",
@@ -32,7 +32,7 @@ _HEADLINES = {
     "errors growing": "The errors of {} are growing",
     "too little data": "It is too early to judge {}",
     "point forecasts": "{} states no uncertainty",
-    "unordered categories": "Judge {} by its categories",
+    "unordered categories": "{} is judged category by category",
 }
 _ADVICE = {
     "too narrow": "Allow more room than its intervals give.",
@@ -171,7 +171,7 @@ def _actions(dossier: Dossier, kind: str, alarms: pl.DataFrame) -> Iterator[Acti
     if advice := _ADVICE.get(kind):
         yield Action(advice)
     elif kind == "too little data":
-        yield Action("Treat its intervals as untested.")
+        yield Action("Treat its stated uncertainty as untested.")
     yield from (Action(f"{hint}.") for hint in health.hints)
     if not health.outcomes:
         yield Action("Add outcomes when they are known.", "prequent ingest outcomes FILE")

@@ -35,7 +35,7 @@ def thresholds(
     One wild member is not allowed to flatten the rest. A forecast with no spread has only NaN.
     """
     (low, high), own = composite.quantile(_REACH).T, members.quantile(_REACH)
-    starts, margin = np.flatnonzero(np.diff(task, prepend=-1)), (high - low) / 2
+    starts, margin = np.flatnonzero(np.diff(task, prepend=-1)), 2 * (high - low)
     low = np.minimum.reduceat(own[:, 0], starts).clip(low - margin, low)
     high = np.maximum.reduceat(own[:, 1], starts).clip(high, high + margin)
     grid = np.full((len(composite), MOST_THRESHOLDS), np.nan)

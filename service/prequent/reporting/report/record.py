@@ -11,6 +11,7 @@ from prequent.reporting.selection import Scope
 from prequent.reporting.tally import pit_below
 
 _WEAKEST_SERIES = 10
+_LEAST_TASKS = 5
 _MOST_HORIZONS = 60
 _MOST_ERRORS = 20_000
 _UNJUDGED = "too little data: none of its forecasts has met an outcome"
@@ -72,12 +73,15 @@ def _weakness(scored: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, 
         rows = scored.select(*columns, own=1 - pit_below(0.9) + pit_below(0.1), usual=0.2)
     ratio = pl.col("own") / pl.col("usual")
     overall = (pl.sum("own") / pl.sum("usual")).over("model", "series_number")
+    # A series with a task or two would be the weakest by chance.
+    tasks = pl.sum("n").over("model", "series_number")
     cells = (
         rows.filter(pl.col("own").is_finite(), pl.col("usual").is_finite())
         .group_by("model", "series_number", pl.col("horizon").fill_null(0))
         .agg(pl.sum("own", "usual"), n=pl.len())
         .filter(pl.col("usual") > 0, pl.col("horizon").rank("dense") <= _MOST_HORIZONS)
         .with_columns(ratio=ratio, overall=overall.round(9))
+        .filter(tasks >= pl.min_horizontal(_LEAST_TASKS, tasks.max()))
         .sort(
             "model", "overall", "series_number", "horizon", descending=[False, True, False, False]
         )

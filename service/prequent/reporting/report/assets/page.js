@@ -1,5 +1,6 @@
 // Keeps the page in step with its address, so that any view of it can be shared.
 
+const PAPER = 900;
 const articles = [...document.querySelectorAll("article")];
 const once = (make, made = new Map()) => (key) => made.get(key) ?? made.set(key, make(key)).get(key);
 const payloadOf = once(unpack);
@@ -24,7 +25,6 @@ async function fetchSeries(article) {
 // The target on show goes first. The others follow, so that they are there to be printed.
 async function drawAll(own) {
   const shown = document.querySelector(".shown");
-  const whole = shown.clientWidth;
   if (await fetchSeries(shown)) return;
   for (const article of [shown, ...articles.filter((each) => each !== shown)]) {
     const { charts, theme } = await payloadOf(article);
@@ -32,7 +32,9 @@ async function drawAll(own) {
       if (own !== turn) return;
       const chart = charts[figure.dataset.chart];
       const choice = chart.follows && pickerOf(article, chart.follows).value;
-      const width = figure.clientWidth || (figure.closest(".grid, .what-if") ? whole / 2 : whole);
+      // A hidden target has no width of its own. It is drawn to suit paper.
+      const half = figure.closest(".grid, .what-if") && !figure.matches(".grid > :last-child:nth-child(odd)");
+      const width = figure.clientWidth || (half ? PAPER / 2 : PAPER);
       const state = JSON.stringify([choice, width]);
       if (figure.dataset.drawn === state) continue;
       await draw(figure.querySelector(".plot"), chart, theme, choice, width);
