@@ -1,6 +1,7 @@
 """The `prequent` command."""
 
 import gc
+import os
 from typing import Annotated
 
 import typer
@@ -74,6 +75,7 @@ def main() -> None:
     # Importing the libraries makes many objects that live until exit. Looking through them for
     # cycles, on the way in and again on the way out, would take a fifth of a short command's time.
     gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones spin as NumPy loads
     try:
         app()
     finally:

@@ -1,6 +1,5 @@
 """Weighted members, grouped by the task that they answer."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -40,16 +39,17 @@ class Mixture:
         renumbered = np.cumsum(tasks) - 1
         return Mixture(self.members.take(rows), renumbered[self.task[rows]], self.weights[rows])
 
-    def blocks(self, members: int) -> Iterator[tuple[slice, "Mixture"]]:
+    def runs(self, members: int) -> list[slice]:
         """Runs of whole tasks with about that many members each."""
-        if len(self.task) <= members:
-            if len(self):
-                yield slice(None), self
-            return
-        for first, stop in pairwise([*np.unique(self.task[:: max(members, 1)]), len(self)]):
-            rows = np.arange(self.starts[first], self.starts[stop - 1] + self.sizes[stop - 1])
-            block = Mixture(self.members.take(rows), self.task[rows] - first, self.weights[rows])
-            yield slice(first, stop), block
+        firsts = np.unique(self.task[:: max(members, 1)]).tolist()
+        return [slice(first, stop) for first, stop in pairwise([*firsts, len(self)])]
+
+    def run(self, tasks: slice) -> "Mixture":
+        if tasks == slice(0, len(self)):
+            return self
+        last = tasks.stop - 1
+        rows = np.arange(self.starts[tasks.start], self.starts[last] + self.sizes[last])
+        return Mixture(self.members.take(rows), self.task[rows] - tasks.start, self.weights[rows])
 
     def reduce(self, operation: np.ufunc, values: Floats) -> Floats:
         """The members' values folded within each task."""

@@ -22,7 +22,8 @@ def search_quantiles(mixture: Mixture, levels: Floats) -> Floats:
     """Each task's quantiles, with shape (tasks, levels)."""
     values = np.empty((len(mixture), len(levels)))
     if len(levels):
-        for tasks, block in mixture.blocks(_CELLS // len(levels)):
+        for tasks in mixture.runs(_CELLS // len(levels)):
+            block = mixture.run(tasks)
             values[tasks] = _search(block, levels)
     return values
 

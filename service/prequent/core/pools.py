@@ -10,6 +10,7 @@ import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints
 from prequent.core.categories import Categories
+from prequent.core.cores import for_each
 from prequent.core.distribution import Distribution, Form, Precedence
 from prequent.core.families.normal import Normal, NormalMixture
 from prequent.core.mixture import Mixture
@@ -37,7 +38,8 @@ def mixture_moments(
     """Each mixture's mean, and the parts of its variance between and within the members."""
     mix = Mixture(members, task, weights).without_idle()
     moments = np.empty((3, len(mix)))
-    for tasks, block in mix.blocks(4 * _CELLS // _width(members)):
+    for tasks in mix.runs(4 * _CELLS // _width(members)):
+        block = mix.run(tasks)
         moments[:, tasks] = block.moments()
     return moments[0], moments[1], moments[2]
 
@@ -66,8 +68,11 @@ def _by_block(
     pool: Callable[[Mixture, Floats], Floats], mix: Mixture, levels: Floats, width: int
 ) -> Floats:
     values = np.empty((len(mix), len(levels)))
-    for tasks, block in mix.blocks(_CELLS // max(width, 1)):
-        values[tasks] = pool(block.without_idle(), levels)
+
+    def fill(tasks: slice) -> None:
+        values[tasks] = pool(mix.run(tasks).without_idle(), levels)
+
+    for_each(fill, mix.runs(_CELLS // max(width, 1)))
     return values
 
 

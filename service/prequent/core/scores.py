@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from prequent.core.arrays import Floats
+from prequent.core.arrays import Floats, Ints
+from prequent.core.cores import for_each
 from prequent.core.distribution import Distribution, Form
 from prequent.core.rows import blocks, dot, quiet, rank
 from prequent.core.score_columns import SCORE_COLUMNS
@@ -30,13 +31,19 @@ def score(forecasts: Distribution, *, outcomes: Floats, levels: Floats) -> dict[
     table = dict(
         zip(SCORE_COLUMNS, np.full((len(SCORE_COLUMNS), len(forecasts)), np.nan), strict=True)
     )
+
+    def fill(piece: tuple[Form, Ints, Ints]) -> None:
+        form, own, places = piece
+        part = form if len(own) == len(form) else form.take(own)
+        for name, values in _score_form(part, outcomes[places], levels).items():
+            table[name][places] = values
+
+    pieces = []
     for rows, form in by_form(forecasts):
         known = np.flatnonzero(~np.isnan(outcomes[rows]))
-        for block in blocks(len(known), width=max(form.numbers.shape[1], len(levels))):
-            own = known[block]
-            part, places = form if len(own) == len(form) else form.take(own), rows[own]
-            for name, values in _score_form(part, outcomes[places], levels).items():
-                table[name][places] = values
+        runs = blocks(len(known), width=max(form.numbers.shape[1], len(levels)))
+        pieces += [(form, known[run], rows[known[run]]) for run in runs]
+    for_each(fill, pieces)
     return table
 
 

@@ -44,9 +44,10 @@ class Stack(Distribution):
         if len(self.parts) == 1:
             return type(self)([self.parts[0].take(rows)], part)
         if self._place is None:
-            self._place = np.empty(len(self), np.int64)
+            places = np.empty(len(self), np.int64)
             for own, form in by_form(self):
-                self._place[own] = np.arange(len(form))
+                places[own] = np.arange(len(form))
+            self._place = places  # only once it is whole, since threads share a stack
         place = self._place[rows]
         used, renumbered = np.unique(part, return_inverse=True)
         return type(self)([self.parts[p].take(place[part == p]) for p in used], renumbered)

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from prequent.core.arrays import Ints
+from prequent.core.cores import one_blas_thread
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST
 from prequent.engine.events import Event
@@ -66,10 +67,12 @@ class Replay:
             panel = self._prepare(steps)
             for number in steps.tolist():
                 heard = slice(*timeline.news_start[number : number + 2])
-                if heard.stop > heard.start:
-                    self._learn(self._heard(heard, panel), number)
-                if number < len(timeline):
-                    yield self._play(number, panel)
+                with one_blas_thread():
+                    if heard.stop > heard.start:
+                        self._learn(self._heard(heard, panel), number)
+                    played = self._play(number, panel) if number < len(timeline) else None
+                if played:
+                    yield played
 
     def next_weights(self) -> Weights:
         rows = self.timeline.next_members()
