@@ -5,16 +5,8 @@ import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy import stats
-from typer.testing import CliRunner
 
-from prequent import Monitor, PrequentError, UsageError
-from prequent_cli.main import app
-
-
-@pytest.fixture
-def monitor(tmp_path):
-    with Monitor(tmp_path / "alarms.db") as monitor:
-        yield monitor
+from prequent import PrequentError, UsageError
 
 
 def grid(shape):
@@ -56,10 +48,6 @@ def kinds(monitor):
     return [alarm["kind"] for alarm in story(monitor)]
 
 
-def run(monitor, *arguments):
-    return CliRunner().invoke(app, [*arguments, "--db", str(monitor.database.path)])
-
-
 def relapsing():
     z = noise(120)
     z[20:40] *= 2
@@ -67,11 +55,10 @@ def relapsing():
     return z
 
 
-def test_a_calibrated_model_raises_nothing(monitor):
+def test_a_calibrated_model_raises_nothing(monitor, prequent):
     play(monitor, forecasts((80, 8)), outcomes(noise(80)))
     assert monitor.alarms().empty
-    result = run(monitor, "alarms", "--fail-on-alarm")
-    assert result.exit_code == 0
+    result = prequent("alarms", "--fail-on-alarm")
     assert "Watching 2 models for this long, expect at most 0.08 false" in result.stderr
 
 
@@ -148,12 +135,13 @@ def test_the_true_mean_of_a_skewed_count_is_not_too_high(monitor):
     assert kinds(monitor) == []
 
 
-def test_an_alarm_clears_and_a_relapse_is_not_covered_by_the_old_note(monitor):
+@pytest.mark.both_databases
+def test_an_alarm_clears_and_a_relapse_is_not_covered_by_the_old_note(monitor, prequent):
     made, known = forecasts((120, 8)), outcomes(relapsing())
     play(monitor, made.filter(pl.col("origin") < 40), known.filter(pl.col("time") <= 40))
-    assert run(monitor, "alarms", "--fail-on-alarm").exit_code == 3
-    assert run(monitor, "acknowledge", "--note", "Refit is due").exit_code == 0
-    assert run(monitor, "alarms", "--fail-on-alarm").exit_code == 0
+    prequent("alarms", "--fail-on-alarm", status=3)
+    prequent("acknowledge", "--note", "Refit is due")
+    prequent("alarms", "--fail-on-alarm")
     (before,) = story(monitor)
     assert (before["state"], before["note"]) == ("acknowledged", "Refit is due")
 
@@ -162,8 +150,7 @@ def test_an_alarm_clears_and_a_relapse_is_not_covered_by_the_old_note(monitor):
     assert (first["raised_at"], first["evidence"]) == (before["raised_at"], before["evidence"])
     assert (first["state"], first["note"], second["state"]) == ("cleared", "Refit is due", "open")
     assert 40 < first["cleared_at"] < 95 < second["raised_at"]
-    result = run(monitor, "alarms", "--fail-on-alarm", "--format", "json", "--model", "m")
-    assert result.exit_code == 3
+    result = prequent("alarms", "--fail-on-alarm", "--format", "json", "--model", "m", status=3)
     assert [alarm["state"] for alarm in json.loads(result.stdout)] == ["open", "cleared"]
 
 
@@ -216,6 +203,15 @@ def test_low_first_releases_are_not_blamed_on_the_model(monitor, scale, expected
     assert kinds(monitor) == expected
 
 
+def test_reports_that_are_now_and_then_missing_are_not_blamed_on_the_model(monitor):
+    y = 100 + 10 * noise(60, 20)
+    first = y * (np.random.default_rng(1).random(y.shape) > 0.04)
+    known = pl.concat([outcomes(first), outcomes(y, wait=2)])
+    play(monitor, forecasts(y.shape, mean=100.0, sd=10.0), known)
+    assert kinds(monitor) == []
+    assert story(monitor, "large_revision", None)
+
+
 def test_a_round_with_no_outcomes_does_not_stop_later_alarms(monitor):
     z = noise(50)
     z[30:] *= 2
@@ -223,10 +219,10 @@ def test_a_round_with_no_outcomes_does_not_stop_later_alarms(monitor):
     assert kinds(monitor) == ["too_narrow"]
 
 
-def test_the_rate_of_false_alarms_sets_the_evidence_needed(monitor):
+def test_the_rate_of_false_alarms_sets_the_evidence_needed(monitor, prequent):
     play(monitor, forecasts((40, 8)), outcomes(1.5 * noise(40)))
     (usual,) = story(monitor)
-    assert run(monitor, "targets", "set", "t", "--false-alarms", "1 in 10000").exit_code == 0
+    prequent("targets", "set", "t", "--false-alarms", "1 in 10000")
     monitor.recalibrate()
     (strict,) = story(monitor)
     assert strict["evidence"] >= 1e6
@@ -292,7 +288,7 @@ def test_an_outcome_outside_every_range_and_its_correction_are_noted(monitor):
 
 
 @pytest.mark.parametrize("columns", [STANDARD, {"q0.05": -1.645, "q0.5": 0.0, "q0.95": 1.645}])
-def test_a_few_failing_series_are_listed_though_no_alarm_is_open(monitor, columns):
+def test_a_few_failing_series_are_listed_though_no_alarm_is_open(monitor, prequent, columns):
     z = noise(50, 500)
     z[:, :5] *= 2.5
     play(monitor, forecasts(z.shape, **columns), outcomes(z))
@@ -300,10 +296,10 @@ def test_a_few_failing_series_are_listed_though_no_alarm_is_open(monitor, column
     worst = monitor.worst_series(model="m")
     assert sorted(worst["series"]) == list("01234")
     assert set(worst["kind"]) == {"too_narrow"}
-    assert "too_narrow" in run(monitor, "alarms", "--model", "m").stdout
+    assert "too_narrow" in prequent("alarms", "--model", "m").stdout
 
 
-def test_compare_names_the_better_model_and_no_other(monitor):
+def test_compare_names_the_better_model_and_no_other(monitor, prequent):
     shape = (80, 10)
     made = [
         forecasts(shape, name, mean=mean, sd=1.0)
@@ -319,8 +315,8 @@ def test_compare_names_the_better_model_and_no_other(monitor):
     assert ((level["lower"] < 0) & (level["upper"] > 0)).all()
     assert monitor.compare("true", "twin")["verdict"].item().startswith("no difference")
     assert monitor.compare("low", "composite", by="series")["n"].tolist() == [80] * 10
-    assert run(monitor, "compare", "true", "true").exit_code == 2
-    assert run(monitor, "compare", "true", "nobody").exit_code == 1
+    prequent("compare", "true", "true", status=2)
+    prequent("compare", "true", "nobody", status=1)
 
 
 def test_reliability_splits_the_brier_score_that_scores_reports(monitor):
@@ -351,8 +347,8 @@ def test_errors_over_time_are_the_standardised_errors_of_each_round(monitor):
 @pytest.mark.parametrize(
     "command", ["alarms", "worst-series", "reliability", "errors", "compare m composite"]
 )
-def test_tables_are_empty_before_any_outcome(monitor, command):
+def test_tables_are_empty_before_any_outcome(monitor, prequent, command):
     monitor.ingest_forecasts(forecasts((3, 2)))
     monitor.recalibrate()
-    result = run(monitor, *command.split(), "--format", "json")
-    assert (result.exit_code, json.loads(result.stdout)) == (0, [])
+    result = prequent(*command.split(), "--format", "json")
+    assert json.loads(result.stdout) == []

@@ -5,12 +5,13 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints
 
 # Sizes of revisions, relative to the outcome's scale, are rounded up to one of these.
 _SIZES = np.concatenate([[0.0], 2.0 ** (np.arange(-96, 41) / 4)])
 _FADE = 0.5 ** (1 / 50)
 _IGNORED = 0.05
+_OFTEN = 0.3
 
 
 class Allowance(msgspec.Struct, frozen=True):
@@ -40,3 +41,28 @@ class Allowance(msgspec.Struct, frozen=True):
         at_least = np.cumsum(self.revisions[:, :0:-1], axis=1)
         limits: Floats = _SIZES[(at_least > max(_IGNORED * self.outcomes, 1)).sum(axis=1)]
         return limits
+
+
+class Strays(msgspec.Struct, frozen=True):
+    """First releases far below, and far above, the composite, even after the allowance; and
+    those of them that revisions took back.
+
+    Reports that are sometimes missing or garbled are too rare for the allowance, yet they would
+    look like a forecaster's worst misses. Counts fade as the allowance's do.
+    """
+
+    step: int = 0
+    released: Floats = msgspec.field(default_factory=lambda: np.zeros(2))
+    taken_back: Floats = msgspec.field(default_factory=lambda: np.zeros(2))
+
+    def learn(self, step: int, rounds: Ints, *, released: Bools, taken_back: Bools) -> Self:
+        """Both have a row for each outcome and a column for each side."""
+        kept, weight = _FADE ** (step - self.step), _FADE ** (step - rounds)[:, None]
+        return type(self)(
+            step,
+            self.released * kept + (weight * released).sum(axis=0),
+            self.taken_back * kept + (weight * taken_back).sum(axis=0),
+        )
+
+    def doubted(self) -> Bools:
+        return self.taken_back > np.maximum(_OFTEN * self.released, 0.25)

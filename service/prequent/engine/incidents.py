@@ -8,7 +8,6 @@ from prequent.core.stack import by_form
 from prequent.engine.events import Example
 from prequent.engine.releases import Releases
 
-_UNLIKELY = 0.02  # for the composite; only such outcomes are put to the members
 _RULED_OUT = 1e-5
 _DEVIATIONS = 5.0
 _SPREADS = 3.0  # about four standard deviations
@@ -20,13 +19,9 @@ Sighting = tuple[int, Example]
 def outside_all_ranges(releases: Releases) -> Sighting | None:
     """Fresh outcomes that every member with a range had all but ruled out."""
     news, first = releases.news, releases.first
-    tasks, composite = news.panel.combined, news.issued.composite
-    rows = np.flatnonzero(releases.fresh[tasks])
-    if len(rows) < len(tasks):
-        tasks, composite = tasks[rows], composite.take(rows)
-    if news.panel.numeric:
-        pit = composite.cdf(first[tasks])
-        tasks = tasks[np.minimum(pit, 1 - pit) < _UNLIKELY]
+    # Only outcomes that the composite found unlikely are put to the members.
+    unlikely = releases.stray(first, first).any(axis=1) | (not news.panel.numeric)
+    tasks = np.flatnonzero(releases.fresh & unlikely)
     if not len(tasks):
         return None
     panel = news.panel
@@ -40,10 +35,7 @@ def outside_all_ranges(releases: Releases) -> Sighting | None:
     tasks = releases.distinct(ranged & ~inside)
     if not len(tasks):
         return None
-    expected = np.full(len(first), np.nan)
-    if panel.numeric:
-        expected[panel.combined] = news.issued.composite.quantile(np.array([0.5]))[:, 0]
-    return _worst(releases, tasks, first, expected, releases.first_as_of)
+    return _worst(releases, tasks, first, releases.median, releases.first_as_of)
 
 
 def large_revisions(releases: Releases, usual: Floats) -> Sighting | None:

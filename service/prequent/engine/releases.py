@@ -10,7 +10,7 @@ from prequent.core.stack import Stack
 from prequent.engine.issued import News
 from prequent.engine.results import COMPOSITE_NUMBER
 
-_QUARTILES = np.array([0.25, 0.75])
+_LEVELS = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,32 @@ class Releases:
     time: Ints
 
     @cached_property
+    def _quantiles(self) -> Floats:
+        panel = self.news.panel
+        quantiles = np.full((len(panel.tasks), len(_LEVELS)), np.nan)
+        if panel.numeric and len(panel.combined):
+            quantiles[panel.combined] = self.news.issued.composite.quantile(_LEVELS)
+        return quantiles
+
+    @property
+    def median(self) -> Floats:
+        """The composite's, or NaN where there is no such thing."""
+        return self._quantiles[:, 2]
+
+    @cached_property
     def spread(self) -> Floats:
         """The width of the composite's middle half, or 0 where there is no such thing."""
-        panel = self.news.panel
-        spread = np.zeros(len(panel.tasks))
-        if panel.numeric and len(panel.combined):
-            spread[panel.combined] = np.diff(self.news.issued.composite.quantile(_QUARTILES))[:, 0]
-        return spread
+        return np.nan_to_num(self._quantiles[:, 3] - self._quantiles[:, 1])
+
+    def stray(self, least: Floats, most: Floats) -> Bools:
+        """Whether each range lies below, and whether above, the composite's central 98%."""
+        return np.column_stack([most < self._quantiles[:, 0], least > self._quantiles[:, -1]])
+
+    def within(self, usual: Floats) -> tuple[Floats, Floats]:
+        """The least and the most that each first release becomes under the usual revisions."""
+        if not usual.any():
+            return self.first, self.first
+        return self.first - usual[0] * self.scale, self.first + usual[1] * self.scale
 
     @cached_property
     def scale(self) -> Floats:

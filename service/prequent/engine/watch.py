@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from prequent.core.allowance import Allowance
+from prequent.core.allowance import Allowance, Strays
 from prequent.core.arrays import Bools, Floats, Ints, grown
 from prequent.core.bets import HIGH, KINDS, LOW, NARROW, STAKES, payoffs
 from prequent.core.detector import Changes, Detector, Returns, span_of
@@ -20,7 +20,7 @@ from prequent.engine.results import COMPOSITE_NUMBER
 # Steps with outcomes before any alarm, so that the first revisions have had time to show.
 WARM_UP = 8
 QUIET_STEPS = 4
-_SUSPECT = 20.0
+_SUSPECT = 2.0  # capital; a steady model's stays well below it
 
 
 class Watch(msgspec.Struct, frozen=True):
@@ -32,6 +32,7 @@ class Watch(msgspec.Struct, frozen=True):
 
     detector: Detector = msgspec.field(default_factory=Detector)
     allowance: Allowance = msgspec.field(default_factory=Allowance)
+    strays: Strays = msgspec.field(default_factory=Strays)
     points: PointErrors = msgspec.field(default_factory=PointErrors)
     growing: frozenset[int] = frozenset()
     quiet: dict[str, int] = {}
@@ -43,14 +44,23 @@ class Watch(msgspec.Struct, frozen=True):
         if releases.fresh.any():
             watch, more = watch._bet(releases, step, usual, false_alarms)
             events += more
+        return watch._learn_revisions(releases, step, usual), events
+
+    def _learn_revisions(self, releases: Releases, step: int, usual: Floats) -> Self:
         news, own = releases.news, releases.distinct(~np.isnan(releases.first))
-        before, after = (releases.moved(values)[own] for values in (news.previous, news.outcome))
         rounds = news.panel.tasks.round[own]
+        before, after = (releases.moved(values)[own] for values in (news.previous, news.outcome))
         allowance = self.allowance.learn(step, rounds, before=before, after=after)
-        # Evidence gathered under far too small an allowance may be the first releases' fault.
-        outgrown = (allowance.limits() > 2 * usual).any()
-        detector = watch.detector.forget() if outgrown else watch.detector
-        return replace(watch, detector=detector, allowance=allowance), events
+        strays, strayed = self.strays, releases.stray(*releases.within(usual))
+        if strayed.any() or strays.released.any():
+            last = np.where(releases.fresh, releases.first, news.previous)
+            back = releases.stray(last, last) & ~releases.stray(news.outcome, news.outcome)
+            fresh, back = (strayed & releases.fresh[:, None])[own], (strayed & back)[own]
+            strays = strays.learn(step, rounds, released=fresh, taken_back=back)
+        # Evidence gathered with far too much trust in first releases may be their fault.
+        misled = (allowance.limits() > 2 * usual) | (strays.doubted() & ~self.strays.doubted())
+        detector = self.detector.forget() if misled.any() else self.detector
+        return replace(self, detector=detector, allowance=allowance, strays=strays)
 
     def _note_incidents(
         self, releases: Releases, step: int, usual: Floats
@@ -74,7 +84,7 @@ class Watch(msgspec.Struct, frozen=True):
     def _bet(
         self, releases: Releases, step: int, usual: Floats, false_alarms: float
     ) -> tuple[Self, list[Event]]:
-        task, row, paid, errors = _settle(releases, usual)
+        task, row, paid, errors = _settle(releases, *self._range(releases, usual))
         tasks = releases.news.panel.tasks
         span, rows = span_of(step - tasks.round)[task], max(row.max() + 1, len(self.detector.open))
         allowed = np.full((rows, len(KINDS)), self.steps + 1 >= WARM_UP)
@@ -93,6 +103,15 @@ class Watch(msgspec.Struct, frozen=True):
         watch = replace(self, detector=detector, points=points, steps=self.steps + 1)
         at = int(releases.first_as_of[releases.fresh].max())
         return watch._announce(changes, of_points, step, at)
+
+    def _range(self, releases: Releases, usual: Floats) -> tuple[Floats, Floats]:
+        """Where each outcome may lie once it has been revised."""
+        least, most = releases.within(usual)
+        if (doubted := self.strays.doubted()).any():
+            suspect = (releases.stray(least, most) & doubted).any(axis=1)
+            median = np.where(suspect, releases.median, releases.first)
+            least, most = np.minimum(least, median), np.maximum(most, median)
+        return least, most
 
     def _announce(
         self, changes: Changes, of_points: Bools, step: int, at: int
@@ -114,11 +133,8 @@ class Watch(msgspec.Struct, frozen=True):
         return replace(self, growing=growing - ended), events
 
 
-def _settle(releases: Releases, usual: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+def _settle(releases: Releases, least: Floats, most: Floats) -> tuple[Ints, Ints, Floats, Floats]:
     """For each answer to a fresh task: the task, the row, the payoffs, and a point's error."""
-    least = most = releases.first
-    if usual.any():
-        least, most = least - usual[0] * releases.scale, most + usual[1] * releases.scale
     answers = releases.answers()
     task, model = (np.concatenate([answer[i] for answer in answers]) for i in (0, 1))
     paid, errors = np.empty((len(task), *STAKES.shape)), np.full(len(task), np.nan)
