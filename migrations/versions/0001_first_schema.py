@@ -179,6 +179,15 @@ def upgrade() -> None:
         ),
     )
     op.create_table(
+        "issued",
+        sa.Column("target_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("piece", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_issued_target_id")),
+        sa.PrimaryKeyConstraint("target_id", "number", "piece", name=op.f("pk_issued")),
+    )
+    op.create_table(
         "model_rules",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("pattern", sa.Text(), nullable=False),
@@ -221,7 +230,6 @@ def upgrade() -> None:
         sa.Column("origin", sa.BigInteger(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.Column("heading", sa.LargeBinary(), nullable=False),
-        sa.Column("issued", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_rounds_target_id")),
         sa.PrimaryKeyConstraint("target_id", "number", name=op.f("pk_rounds")),
     )
@@ -258,11 +266,12 @@ def upgrade() -> None:
         "scores",
         sa.Column("target_id", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("piece", sa.Integer(), nullable=False),
         sa.Column("origin", sa.BigInteger(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.Column("rows", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_scores_target_id")),
-        sa.PrimaryKeyConstraint("target_id", "number", name=op.f("pk_scores")),
+        sa.PrimaryKeyConstraint("target_id", "number", "piece", name=op.f("pk_scores")),
     )
     op.create_table(
         "tokens",

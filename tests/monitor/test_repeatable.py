@@ -142,3 +142,15 @@ def test_bma_equals_a_plain_loop_over_what_was_known(monitor, seed):
     for week in range(5, 8):
         weights = monitor.weights(origin=day(7 * week)).set_index("model")["weight"].to_dict()
         assert weights == pytest.approx(plain_bayes(forecasts, versions, day(7 * week)), rel=1e-9)
+
+
+def test_results_do_not_depend_on_the_sizes_that_bound_memory(monkeypatch):
+    forecasts, versions = history(7)
+    usual = all_results(recalibrated(forecasts, versions, "adaptive"))
+    monkeypatch.setattr("prequent.engine.timeline._NUMBERS_PER_TASK", 4_000_000)
+    monkeypatch.setattr("prequent.engine.replay._TASKS_HELD", 0)
+    monkeypatch.setattr("prequent.store.update._PIECE_BYTES", 1000)
+    monkeypatch.setattr("prequent.store.spool._IN_MEMORY", 1)
+    monitor = recalibrated(forecasts, versions, "adaptive")
+    assert_identical(usual, all_results(monitor))
+    assert monitor.scores(outcomes="latest")["n"].tolist() == monitor.scores()["n"].tolist()

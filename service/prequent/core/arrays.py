@@ -17,6 +17,12 @@ def ranges(starts: Ints, stops: Ints) -> Ints:
     return offsets + np.arange(len(offsets))
 
 
+def in_runs(items: Ints, sizes: Floats, most: float) -> list[Ints]:
+    """The items in order, cut into runs whose sizes add up to about `most`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // most)) + 1
+    return np.split(items, cuts) if len(items) else []
+
+
 def grown(values: Floats, length: int, axis: int = 0) -> Floats:
     """A copy, with zeros added along one axis until it has at least that length."""
     shape = list(values.shape)

@@ -25,6 +25,8 @@ from prequent.engine.timeline import Timeline
 # Gives what those earlier rounds issued, by round number.
 Recall: TypeAlias = Callable[[Sequence[int]], Mapping[int, Issued]]
 
+_TASKS_HELD = 100_000
+
 
 @dataclass(frozen=True)
 class Played:
@@ -56,6 +58,7 @@ class Replay:
         self.events: list[Event] = []
         self._alarms = alarms
         self._issued: dict[int, Issued] = {}
+        self._kept: Recall | None = None
         self._news = {column.name: column.to_numpy() for column in timeline.news}
         self._combined = timeline.tasks["combined"].to_numpy()
         self._composite_row = timeline.tasks["composite_row"].to_numpy()
@@ -86,8 +89,16 @@ class Replay:
         mass = weights.weight[voice] * chance / np.bincount(voice, chance)[voice]
         return weights.split(author, scenario, mass)
 
+    def kept_by(self, recall: Recall) -> None:
+        """Says that the caller keeps each round as it is played, so that memory need not."""
+        self._kept = recall
+
     def issued(self, tasks: Ints) -> Issued:
         """What was issued for those of the tasks that had a composite. They must be in order."""
+        self._forget(np.unique(self.timeline.all_tasks.round[tasks]))
+        return self._gather(tasks)
+
+    def _gather(self, tasks: Ints) -> Issued:
         tasks = tasks[self._combined[tasks]]
         rounds, first = np.unique(self.timeline.all_tasks.round[tasks], return_index=True)
         self._remember(rounds)
@@ -95,8 +106,17 @@ class Replay:
         return Issued.of([self._issued[r].take(own) for r, own in zip(rounds, rows, strict=False)])
 
     def _remember(self, rounds: Ints) -> None:
-        if missing := [r for r in rounds.tolist() if r < self.start and r not in self._issued]:
-            self._issued.update(self._recall(missing))
+        missing = [r for r in rounds.tolist() if r not in self._issued]
+        if self._kept and missing:
+            self._issued.update(self._kept(missing))
+        if earlier := [r for r in missing if r < self.start]:
+            self._issued.update(self._recall(earlier))
+
+    def _forget(self, needed: Ints) -> None:
+        """Lets go of the other rounds, if they are large and can be had again."""
+        sizes = np.diff(self.timeline.task_start)[list(self._issued)]
+        if self._kept and sizes.sum() > _TASKS_HELD:
+            self._issued = {r: self._issued[r] for r in needed.tolist() if r in self._issued}
 
     def _prepare(self, steps: Ints) -> Callable[[Ints], Panel]:
         """Loads at once all that those steps need: their rounds, and the tasks in their news."""
@@ -104,7 +124,9 @@ class Replay:
         heard = self._news["task"][
             timeline.news_start[steps[0]] : timeline.news_start[steps[-1] + 1]
         ]
-        self._remember(np.unique(timeline.all_tasks.round[heard]))
+        needed = np.unique(timeline.all_tasks.round[heard])
+        self._forget(needed)
+        self._remember(needed)
         entries = timeline.entries_of(np.union1d(heard, timeline.tasks_of(steps)))
         forecasts: Stack = timeline.load(entries, self.load)
 
@@ -121,7 +143,7 @@ class Replay:
         first, first_as_of, fresh = (
             self._news[name][rows] for name in ("first_value", "first_as_of", "fresh")
         )
-        news = News(panel(tasks), previous, outcome, as_of, self.issued(tasks))
+        news = News(panel(tasks), previous, outcome, as_of, self._gather(tasks))
         return Releases(news, first, first_as_of, fresh, self._time[tasks])
 
     def _learn(self, releases: Releases, number: int) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 import xxhash
 from numpy.typing import NDArray
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Floats, Ints, in_runs
 from prequent.core.distribution import Distribution
 from prequent.core.quantiles import Quantiles
 from prequent.core.scores import score
@@ -19,6 +19,8 @@ from prequent.engine.issued import Issued
 from prequent.engine.knowledge import ends, starts
 from prequent.engine.results import COMPOSITE_NUMBER, SCORE_ROW
 from prequent.engine.timeline import Timeline
+
+_VALUES_AT_ONCE = 6_000_000
 
 
 class Scoring:
@@ -62,7 +64,7 @@ class Scoring:
     def rows(
         self, rounds: Ints, load: Load, issued: Callable[[Ints], Issued]
     ) -> Iterator[NDArray[np.void]]:
-        """Score rows for those rounds, in pieces. A round's rows are together in one piece."""
+        """Score rows for those rounds, in pieces. A round's pieces follow one another."""
         for tasks, levels, exact in self._pieces(rounds):
             yield self._score(tasks, load, issued(tasks), levels, exact)
 
@@ -74,11 +76,10 @@ class Scoring:
             levels, exact = timeline.levels[number]
             alike.setdefault((levels.tobytes(), exact), []).append(number)
         for numbers in alike.values():
-            for chunk in timeline.chunks(np.array(numbers), 3_000_000):
-                tasks = timeline.tasks_of(chunk)
-                tasks = tasks[~np.isnan(self._outcomes[tasks])]
-                if len(tasks):
-                    yield tasks, *timeline.levels[numbers[0]]
+            tasks = timeline.tasks_of(np.array(numbers))
+            tasks = tasks[~np.isnan(self._outcomes[tasks])]
+            for piece in in_runs(tasks, timeline.task_sizes[tasks], _VALUES_AT_ONCE):
+                yield piece, *timeline.levels[numbers[0]]
 
     def composite_rows(
         self, rounds: Ints, issued: Callable[[Ints], Issued]

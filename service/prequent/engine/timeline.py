@@ -5,7 +5,6 @@ changes the numbering of an earlier one. That is what makes results repeatable b
 """
 
 import json
-from collections.abc import Iterator
 from functools import cached_property
 
 import msgspec
@@ -13,33 +12,28 @@ import numpy as np
 import polars as pl
 import xxhash
 
-from prequent.core.arrays import Floats, Ints, ranges
+from prequent.core.arrays import Floats, Ints, in_runs, ranges
 from prequent.core.categories import Categories, OrderedCategories
 from prequent.core.forms import FORMS
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.stack import Stack, by_form
-from prequent.engine import deadlines, knowledge, scenarios
+from prequent.engine import deadlines, knowledge, numbering, scenarios, tidings
 from prequent.engine.beats import beats
 from prequent.engine.clock import LATEST
 from prequent.engine.inputs import Inputs, Load, standing
-from prequent.engine.knowledge import ends, starts
+from prequent.engine.knowledge import ends
 from prequent.engine.panel import Panel, Tasks
-from prequent.engine.results import ALGORITHM, Roster
+from prequent.engine.results import ALGORITHM
 from prequent.engine.scenario_evidence import evidence
 from prequent.engine.settings import Release
 from prequent.engine.support import suggested_kinds
 
-_ENTRY_COLUMNS = (
-    "task",
-    "model",
-    "scenario",
-    "member",
-    "prior",
-    "block",
-    "row",
-    "chance",
-    "author",
-)
+_FORECAST_COLUMNS = ("model", "scenario", "member", "prior")
+_SCENARIO_COLUMNS = ("chance", "author")
+_ENTRY_COLUMNS = ("task", "block", "row", *_FORECAST_COLUMNS, *_SCENARIO_COLUMNS)
+
+# What a forecast's keys and scores, and a task's composite, add to the forecasts' own numbers.
+_NUMBERS_PER_FORECAST, _NUMBERS_PER_TASK = 25, 150
 
 
 class Timeline:
@@ -54,16 +48,16 @@ class Timeline:
         self.inputs = inputs
         self.settings = inputs.target.settings
         entries = deadlines.counted(inputs, intervals=intervals).sort(deadlines.FORECAST_KEY)
-        self.roster = _roster(entries, inputs)
-        self.entries = _numbered(entries, self.roster, inputs)
+        self.roster = numbering.roster_of(entries, inputs)
+        self.entries = numbering.numbered(entries, self.roster, inputs)
         self.origins: Ints = self.entries["origin"].unique(maintain_order=True).to_numpy()
         self.released = knowledge.releases(inputs)
         if inputs.target.categorical:
             self.released = knowledge.number_categories(self.released, self.roster.categories)
-        self.tasks = _tasks(self.entries, self.roster, inputs)
+        self.tasks = numbering.tasks_of(self.entries, self.roster, inputs)
         self.changes = self._changes_for(self.settings.release)
-        self.tasks = _with_knowledge(self.tasks, self.changes, self.origins)
-        self.news = _news(self.tasks, self.changes, self.origins)
+        self.tasks = tidings.with_knowledge(self.tasks, self.changes, self.origins)
+        self.news = tidings.news(self.tasks, self.changes, self.origins)
         self.kinds = suggested_kinds(self.released, self.origins)
 
         columns = self.tasks.select("round", "series_number", pl.col("horizon").fill_null(0))
@@ -161,9 +155,9 @@ class Timeline:
         """`forecasts` are those of `entries_of(tasks)`."""
         rows = self.entries_of(tasks)
         sizes = self.entry_start[tasks + 1] - self.entry_start[tasks]
-        model, scenario, member, prior = (self._entry[name][rows] for name in _ENTRY_COLUMNS[1:5])
+        model, scenario, member, prior = (self._entry[name][rows] for name in _FORECAST_COLUMNS)
         task = np.repeat(np.arange(len(tasks)), sizes)
-        under = [self._entry[name][rows] for name in ("chance", "author") if name in self._entry]
+        under = [self._entry[name][rows] for name in _SCENARIO_COLUMNS if name in self._entry]
         own = self.all_tasks.take(tasks)
         return Panel(own, task, model, scenario, member, prior, forecasts, *under)
 
@@ -191,12 +185,16 @@ class Timeline:
                 levels[number] = (inner, distinct == 1 and len(inner) == len(given))
         return levels
 
-    def chunks(self, rounds: Ints, most_values: int = 25_000_000) -> Iterator[Ints]:
-        """Those rounds in runs whose forecasts hold about that many numbers, to bound memory."""
-        widths = self.entries["width"].to_numpy()
-        values = np.bincount(self.entries["round"].to_numpy(), widths, len(self) + 1)
-        chunk = np.cumsum(values[rounds]) // most_values
-        return (run for run in np.split(rounds, np.flatnonzero(np.diff(chunk)) + 1) if len(run))
+    @cached_property
+    def task_sizes(self) -> Floats:
+        """About how many numbers it takes to work on each task."""
+        widths = self.entries["width"].to_numpy() + _NUMBERS_PER_FORECAST
+        return np.bincount(self._entry["task"], widths, len(self.tasks)) + float(_NUMBERS_PER_TASK)
+
+    def chunks(self, rounds: Ints, most_values: int = 40_000_000) -> list[Ints]:
+        """Those rounds in runs that take about that many numbers, to bound memory."""
+        sizes = np.bincount(self.all_tasks.round, self.task_sizes, len(self) + 1).astype(float)
+        return in_runs(rounds, sizes[rounds], most_values)
 
     @cached_property
     def fingerprints(self) -> list[str]:
@@ -232,91 +230,3 @@ def _with_spread(forecasts: Stack, spread: str) -> Stack:
             form = FORMS["normal"](np.hstack([form.numbers, sd]))
         parts.append(form)
     return Stack(parts, forecasts.part)
-
-
-def _roster(entries: pl.DataFrame, inputs: Inputs) -> Roster:
-    def as_they_appear(name: str) -> tuple[str, ...]:
-        return tuple(entries[name].unique(maintain_order=True))
-
-    declared = inputs.target.settings.categories
-    label_sets = entries.filter(pl.col("form") == "categories")["labels"].unique()
-    named = {label for labels in label_sets for label in json.loads(labels)}
-    return Roster(
-        models=as_they_appear("model"),
-        scenarios=as_they_appear("scenario"),
-        series=as_they_appear("series"),
-        categories=(*declared, *sorted(named - set(declared))) if named else (),
-    )
-
-
-def _number(name: str, names: tuple[str, ...]) -> pl.Expr:
-    if not names:
-        return pl.col(name).to_physical().cast(pl.Int64)
-    return pl.col(name).replace_strict(names, range(len(names)), return_dtype=pl.Int64)
-
-
-def _numbered(entries: pl.DataFrame, roster: Roster, inputs: Inputs) -> pl.DataFrame:
-    standings = [standing(model, inputs.rules) for model in roster.models]
-    member = pl.Series(
-        [role == "member" and prior > 0 for role, prior in standings], dtype=pl.Boolean
-    )
-    prior = pl.Series([prior for _, prior in standings], dtype=pl.Float64)
-    excluded = [
-        (pl.col("model") == roster.models.index(model)) & (pl.col("origin") == origin)
-        for model, origin in inputs.exclusions
-        if model in roster.models
-    ]
-    return entries.with_columns(
-        _number("model", roster.models),
-        _number("scenario", roster.scenarios),
-        round=starts("origin").cum_sum().cast(pl.Int64) - 1,
-        task=starts("origin", "series", "time").cum_sum().cast(pl.Int64) - 1,
-    ).with_columns(
-        member=pl.lit(member).gather("model") & ~pl.any_horizontal(False, *excluded),
-        prior=pl.lit(prior).gather("model"),
-    )
-
-
-def _tasks(entries: pl.DataFrame, roster: Roster, inputs: Inputs) -> pl.DataFrame:
-    tasks = entries.group_by("task", maintain_order=True).agg(
-        pl.col("round", "origin", "series", "time").first(), combined=pl.col("member").any()
-    )
-    combined = pl.col("combined").cast(pl.Int64)
-    return tasks.with_columns(
-        inputs.horizons(tasks),
-        series_number=_number("series", roster.series),
-        composite_row=(combined.cum_sum() - combined).over("round"),
-    )
-
-
-def _step(origins: Ints) -> pl.Expr:
-    """The first round that knew it: `as_of` is at or before that round's origin."""
-    return pl.lit(pl.Series(origins)).search_sorted(pl.col("as_of")).cast(pl.Int64)
-
-
-def _with_knowledge(tasks: pl.DataFrame, changes: pl.DataFrame, origins: Ints) -> pl.DataFrame:
-    """Adds `known` (at its own origin) and `lag` (in rounds, until the outcome first counted)."""
-    firsts = changes.with_columns(step=_step(origins)).group_by("task")
-    first = firsts.agg(heard=pl.min("step"), counted=pl.col("step").filter("counts").min())
-    return tasks.join(first, on="task", how="left", maintain_order="left").select(
-        *tasks.columns,
-        known=(pl.col("heard") <= pl.col("round")).fill_null(False),
-        lag=(pl.col("counted") - pl.col("round")).fill_null(1).clip(1),
-    )
-
-
-def _news(tasks: pl.DataFrame, changes: pl.DataFrame, origins: Ints) -> pl.DataFrame:
-    value = pl.col("value")
-    return (
-        changes.filter("counts", ~pl.lit(tasks["known"]).gather("task"))
-        .with_columns(
-            step=_step(origins), spell=(starts("task") | value.shift().is_nan()).cum_sum()
-        )
-        .with_columns(pl.col("value", "as_of").first().over("spell").name.prefix("first_"))
-        .filter(ends("task", "step"))
-        .with_columns(previous=pl.when(starts("task")).then(np.nan).otherwise(value.shift()))
-        .filter(value != pl.col("previous"))
-        .with_columns(fresh=starts("task"))
-        .select("step", "task", "previous", "value", "as_of", "first_value", "first_as_of", "fresh")
-        .sort("step", "task")
-    )

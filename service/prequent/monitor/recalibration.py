@@ -1,6 +1,6 @@
 """Brings stored results up to date with the inputs."""
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -19,8 +19,9 @@ from prequent.monitor.workspace import Progress, Workspace, with_data
 from prequent.reporting.selection import Names, listed
 from prequent.reporting.wording import counted
 from prequent.store import batches, inputs, runs, targets
-from prequent.store.results import Results, Update
+from prequent.store.results import Results
 from prequent.store.targets import StoredTarget
+from prequent.store.update import Update
 
 
 @dataclass
@@ -58,7 +59,7 @@ def recalibrate(self: Workspace, *, full: bool = False, target: Names = None) ->
                 if stored.target is None or (stored.current and not full):
                     continue
                 update, done = _compute(connection, stored, stored.target, self.progress, full=full)
-            with self.database.write() as connection:
+            with closing(update), self.database.write() as connection:
                 if targets.listing(connection, name)[name].run != stored.run:
                     # Our lock went with its connection, and the results that we built on are gone.
                     waiting.append(name)
@@ -107,6 +108,7 @@ def _compute(
     results = Results(connection, stored.id)
     replay = resume(connection, stored, timeline, latest=0 if full else None)
     update = Update(Catalogue(target, timeline.roster), replay.start, len(timeline))
+    replay.kept_by(update.recall)
     newest: Played | None = None
     for newest in replay:
         update.add_round(newest, timeline.fingerprints[newest.number])
@@ -135,13 +137,14 @@ def _rescore(update: Update, replay: Replay, stored: list[str]) -> None:
     scoring = Scoring(timeline, timeline.outcomes())
     prints = scoring.fingerprints()
     changed = [n for n, new in enumerate(prints) if n >= len(stored) or stored[n] != new]
-    packed = dict.fromkeys(changed, b"")
+    unscored = set(changed)
     for rows in scoring.rows(np.array(changed, np.int64), replay.load, replay.issued):
         numbers, first = np.unique(rows["round"], return_index=True)
         for number, own in zip(numbers.tolist(), np.split(rows, first[1:]), strict=True):
-            packed[number] = own.tobytes()
-    for number, data in packed.items():
-        update.add_scores(number, int(timeline.origins[number]), prints[number], data)
+            update.add_scores(number, int(timeline.origins[number]), prints[number], own.tobytes())
+            unscored.discard(number)
+    for number in unscored:
+        update.add_scores(number, int(timeline.origins[number]), prints[number], b"")
 
 
 def _publication(catalogue: Catalogue, played: Played) -> Publication:

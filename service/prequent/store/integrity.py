@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 import sqlalchemy as sa
 
-from prequent.engine.issued import Issued
-from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue, Heading
+from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue
 from prequent.store import schema
 from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
 from prequent.store.codec import decode
-from prequent.store.schema import batches, blocks, repeats, results, rounds, scores
+from prequent.store.results import Results
+from prequent.store.schema import batches, blocks, repeats, results, scores
 
 _RESTORE = "Restore a backup."
 _REBUILD = "Run `prequent recalibrate --full`."
@@ -85,19 +86,14 @@ def _results(connection: sa.Connection) -> Iterator[str]:
     for target, name, catalogue in connection.execute(
         query.where(results.c.algorithm == ALGORITHM)
     ).all():
-        own = sa.select(*rounds.c["number", "heading", "issued"]).where(
-            rounds.c.target_id == target
-        )
-        numbers = []
         try:
             decode(catalogue, Catalogue)
-            for number, heading, issued in connection.execute(own):
-                decode(heading, Heading), decode(issued, Issued)
-                numbers.append(number)
-        except (msgspec.DecodeError, ValueError):
+            stored = Results(connection, target)
+            count = sum(1 for _ in stored.rounds(EARLIEST, LATEST))
+        except (msgspec.DecodeError, ValueError, KeyError):
             yield f"The results for {name!r} cannot be read. {_REBUILD}"
             continue
         whole = sa.func.length(scores.c.rows) % SCORE_ROW.itemsize == 0
         scored = sa.select(scores.c.number).where(scores.c.target_id == target, whole)
-        if not sorted(numbers) == sorted(connection.scalars(scored)) == list(range(len(numbers))):
+        if len(stored.origins()) != count or set(connection.scalars(scored)) != set(range(count)):
             yield f"The results for {name!r} lack some rounds. {_REBUILD}"

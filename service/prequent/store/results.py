@@ -2,73 +2,21 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 import sqlalchemy as sa
 
-from prequent.engine.events import Event
 from prequent.engine.issued import Issued
-from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue, Heading, Weights
+from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue, Heading
 from prequent.store.codec import decode, encode, unpack
-from prequent.store.schema import alarm_events, checkpoints, results, rounds, scores, weights
+from prequent.store.schema import checkpoints, issued, results, rounds, scores, weights
+from prequent.store.update import CHECKPOINT_SPACING, RECENT_CHECKPOINTS, REPLAYED, Update
 
 if TYPE_CHECKING:
     from prequent.engine.methods.method import Method
-    from prequent.engine.replay import Played
     from prequent.engine.step import State
-
-# Most changes touch the newest rounds. An older one costs at most this many rounds of replay more.
-_RECENT_CHECKPOINTS = 3
-_CHECKPOINT_SPACING = 50
-
-_REPLAYED = (rounds, checkpoints, weights, alarm_events)
-
-
-@dataclass
-class Update:
-    """A target's new results, which replace the stored ones from round `start` on."""
-
-    catalogue: Catalogue
-    start: int
-    count: int
-    rows: dict[sa.Table, list[dict[str, Any]]] = field(
-        default_factory=lambda: {table: [] for table in (*_REPLAYED, scores)}
-    )
-
-    def add_round(self, played: "Played", fingerprint: str) -> None:
-        number, origin = played.number, played.heading.origin
-        packed = {"heading": encode(played.heading), "issued": encode(played.issued)}
-        self.rows[rounds].append(
-            {"number": number, "origin": origin, "fingerprint": fingerprint, **packed}
-        )
-        if number >= self.count - _RECENT_CHECKPOINTS or (number + 1) % _CHECKPOINT_SPACING == 0:
-            self.rows[checkpoints].append({"number": number, "state": encode(played.state)})
-        self.add_weights(number, origin, played.weights)
-
-    def add_weights(self, number: int, origin: int | None, given: Weights) -> None:
-        reasons = {name: values.tolist() for name, values in given.reasons.items()}
-        for row, (scenario, model, weight) in enumerate(given.named(self.catalogue.roster)):
-            why = json.dumps({name: values[row] for name, values in reasons.items()})
-            shares = {"scenario": scenario, "model": model, "weight": weight}
-            self.rows[weights].append(
-                {"number": number, "origin": origin, "reasons": why, **shares}
-            )
-
-    def add_events(self, replayed: Sequence[Event], lapses: Sequence[Event]) -> None:
-        """Lapses are found anew by every run, so they go with the last step, which is too."""
-        steps = {number: list(own) for number, own in groupby(replayed, lambda event: event.step)}
-        steps.setdefault(self.count, []).extend(lapses)
-        self.rows[alarm_events] += [
-            {"number": n, "events": encode(own)} for n, own in steps.items()
-        ]
-
-    def add_scores(self, number: int, origin: int, fingerprint: str, rows: bytes) -> None:
-        self.rows[scores].append(
-            {"number": number, "origin": origin, "fingerprint": fingerprint, "rows": rows}
-        )
 
 
 class Results:
@@ -89,7 +37,8 @@ class Results:
         return list(self._connection.scalars(self._select(rounds, "fingerprint")))
 
     def score_fingerprints(self) -> list[str]:
-        return list(self._connection.scalars(self._select(scores, "fingerprint")))
+        query = self._select(scores, "fingerprint").where(scores.c.piece == 0)
+        return list(self._connection.scalars(query))
 
     def origins(self) -> list[int]:
         return list(self._connection.scalars(self._select(rounds, "origin")))
@@ -104,25 +53,30 @@ class Results:
         return (found.number + 1, decode(found.state, kind)) if found else (0, None)
 
     def recall(self, numbers: Sequence[int]) -> dict[int, Issued]:
-        query = self._select(rounds, "number", "issued")
         return {
-            number: decode(data, Issued)
+            number: each
             for start in range(0, len(numbers), 500)
-            for number, data in self._connection.execute(
-                query.where(rounds.c.number.in_(numbers[start : start + 500]))
-            )
+            for number, each in self._issued(issued.c.number.in_(numbers[start : start + 500]))
         }
 
+    def _issued(self, which: sa.ColumnElement[bool]) -> Iterator[tuple[int, Issued]]:
+        query = self._select(issued, "number", "data").where(which).order_by(issued.c.piece)
+        for number, pieces in groupby(self._connection.execute(query), lambda row: row[0]):
+            yield number, decode(b"".join(data for _, data in pieces), Issued)
+
     def rounds(self, first: int, last: int) -> Iterator[tuple[Heading, Issued]]:
-        query = self._select(rounds, "heading", "issued").where(
-            rounds.c.origin.between(first, last)
+        query = self._select(rounds, "number", "heading")
+        headings = dict(
+            self._connection.execute(query.where(rounds.c.origin.between(first, last))).all()
         )
-        for heading, issued in self._connection.execute(query):
-            yield decode(heading, Heading), decode(issued, Issued)
+        if headings:
+            for number, each in self._issued(issued.c.number.between(min(headings), max(headings))):
+                yield decode(headings[number], Heading), each
 
     def scores(self, first: int, last: int) -> pl.DataFrame:
         query = self._select(scores, "rows").where(scores.c.origin.between(first, last))
-        return unpack(b"".join(self._connection.scalars(query)), SCORE_ROW)
+        pieces = self._connection.scalars(query.order_by(scores.c.piece))
+        return unpack(b"".join(pieces), SCORE_ROW)
 
     def weights(self, origins: tuple[int, int] | None) -> pl.DataFrame:
         """Those of the rounds between two origins, or else those that a next round would get."""
@@ -151,16 +105,15 @@ class Results:
         return pl.DataFrame(rows, schema_overrides=kinds, infer_schema_length=None)
 
     def save(self, update: Update, run_id: int, revision: int) -> None:
-        for table in _REPLAYED:
+        for table in REPLAYED:
             self._delete(table, table.c.number >= update.start)
         self._delete(scores, scores.c.number >= update.count)
-        if rescored := [{"old": row["number"]} for row in update.rows[scores]]:
+        if rescored := [{"old": row["number"]} for row in update.rows[scores] if not row["piece"]]:
             self._delete(scores, scores.c.number == sa.bindparam("old"), rescored)
-        old = checkpoints.c.number < update.count - _RECENT_CHECKPOINTS
-        self._delete(checkpoints, old & ((checkpoints.c.number + 1) % _CHECKPOINT_SPACING != 0))
-        for table, rows in update.rows.items():
-            if rows:
-                self._connection.execute(table.insert().values(target_id=self._target_id), rows)
+        old = checkpoints.c.number < update.count - RECENT_CHECKPOINTS
+        self._delete(checkpoints, old & ((checkpoints.c.number + 1) % CHECKPOINT_SPACING != 0))
+        for table, rows in update.batches():
+            self._connection.execute(table.insert().values(target_id=self._target_id), rows)
         self._delete(results, sa.true())
         summary = {"run_id": run_id, "revision": revision, "catalogue": encode(update.catalogue)}
         self._connection.execute(
@@ -168,7 +121,7 @@ class Results:
         )
 
     def clear(self) -> None:
-        for table in (*_REPLAYED, scores, results):
+        for table in (*REPLAYED, scores, results):
             self._delete(table, sa.true())
 
     def _delete(

@@ -218,7 +218,13 @@ rounds = _per_round(
     Column("origin", BigInteger, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("heading", LargeBinary, nullable=False),
-    Column("issued", LargeBinary, nullable=False),
+)
+
+# Neither database takes a value of over a gigabyte, so a large round is kept in pieces.
+issued = _per_round(
+    "issued",
+    Column("piece", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
 )
 
 checkpoints = _per_round("checkpoints", Column("state", LargeBinary, nullable=False))
@@ -227,6 +233,7 @@ alarm_events = _per_round("alarm_events", Column("events", LargeBinary, nullable
 
 scores = _per_round(
     "scores",
+    Column("piece", Integer, primary_key=True),
     Column("origin", BigInteger, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("rows", LargeBinary, nullable=False),
