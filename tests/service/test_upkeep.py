@@ -163,7 +163,7 @@ def test_an_upgrade_that_fails_is_rolled_back_whole(filled, tmp_path, last_step)
         ("DELETE FROM batches WHERE id = 1", "refers to a row that batches lacks"),
         ("ALTER TABLE jobs DROP COLUMN error", "jobs.error"),
         ("DELETE FROM rounds WHERE number = 3", "recalibrate --full"),
-        ("UPDATE rounds SET issued = x'00'", "cannot be read"),
+        ("UPDATE issued SET data = x'00'", "cannot be read"),
     ],
 )
 def test_check_finds_damage(filled, store, damage, expected):
