@@ -24,9 +24,9 @@ def season(weeks):
 
 
 def demand(size, rng):
-    """A steady seasonal pattern, until a competitor leaves and demand starts to climb."""
+    """A steady seasonal pattern, until a competitor leaves and demand climbs to a new level."""
     weeks = np.arange(WARM_UP + ROUNDS + max(HORIZONS))
-    climb = np.cumsum((weeks >= WARM_UP + CHANGE) * rng.normal(0.012, 0.012, len(weeks)))
+    climb = 0.16 * np.clip((weeks - WARM_UP - CHANGE) / 8, 0, 1)
     return size * (season(weeks) @ [1, 0.22, 0.08] + climb + rng.normal(0, 0.04, len(weeks)))
 
 
@@ -58,8 +58,8 @@ def naive(history, horizon):
     return history[-1]
 
 
-# Each states the spread of its own errors in the warm-up. `trend` claims well under half of it.
-MODELS = {seasonal: 1.0, smoothing: 1.0, tracker: 1.0, trend: 0.4, naive: 1.0}
+# Each states about the spread of its own errors in the warm-up. `trend` claims well under half of it.
+MODELS = {seasonal: 1.0, smoothing: 1.1, tracker: 1.1, trend: 0.4, naive: 1.1}
 
 
 def usual_error(model, values, horizon):
