@@ -24,7 +24,7 @@ def report(
     ] = None,
     since: Annotated[
         str | None,
-        Option(metavar="ORIGIN", help="Count changes from this round. Default: the last run's."),
+        Option(metavar="ORIGIN", help="Count changes from this round."),
     ] = None,
     as_of: AsOf = None,
 ) -> None:

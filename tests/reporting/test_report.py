@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 
 import polars as pl
@@ -12,6 +13,7 @@ from rich.cells import cell_len
 from prequent import Monitor, PrequentError, UsageError
 from prequent.reporting.charts.palette import HUES, colours
 from prequent.reporting.report.figures import figures
+from prequent.store import copies
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -91,6 +93,18 @@ def test_changes_count_from_the_round_that_the_previous_run_published(monitor, s
     assert earlier.changes[0].startswith("Since 2024-01-13: 6 new rounds")
 
 
+def test_changes_count_from_the_services_previous_report(store, sample, tmp_path):
+    inputs, moment = sample(rounds=5), datetime(2025, 1, 1, tzinfo=UTC)
+    with Monitor(store, now=lambda: moment) as monitor:
+        inputs.into(monitor, sample.week(1))
+        with monitor.database.write() as connection:
+            copies.add(connection, tmp_path / "report.html", "report", moment)
+        for week in 3, 4:
+            moment += timedelta(days=1)
+            inputs.into(monitor, sample.week(week))
+        assert monitor.report().findings["sales"].changes[0].startswith("Since 2024-01-13: 3 new")
+
+
 def test_a_restated_round_also_shows_what_was_published(monitor, sample):
     sample(rounds=3).into(monitor)
     assert "published" not in monitor.chart("fan").tables
@@ -98,7 +112,7 @@ def test_a_restated_round_also_shows_what_was_published(monitor, sample):
     assert monitor.report().findings["sales"].actions[0].command == "prequent recalibrate"
     monitor.recalibrate()
     tables, own = monitor.chart("fan").tables, {"where": {"series": sample.series[0]}}
-    published = monitor.forecast(run=1, quantiles=0.975, **own).query("series == @sample.series[0]")
+published = monitor.forecast(run=1, quantiles=0.975, **own)
     assert list(tables["published"]["high_95"]) == list(published["value"])
     assert (tables["composite"]["high_95"] < tables["published"]["high_95"]).all()
 
@@ -108,6 +122,13 @@ def test_one_model_and_no_outcomes(monitor, sample):
     assert report.findings["sales"].headline == "No outcome has tested the combined forecast yet"
     assert set(figures(report.dossiers[0], report.colours)) == {"fan", "spread", "audit"}
     assert "Leaderboard" not in report.html()
+
+
+def test_a_benchmark_alone_is_the_subject_since_there_is_no_composite(monitor, sample):
+    monitor.set_models("*", role="benchmark")
+    report = sample({"naive": 0.2}, rounds=12).into(monitor).report()
+    assert report.findings["sales"].headline == "naive is overconfident"
+    assert "composite" not in report.text()
 
 
 def test_many_series_are_cut_to_fit_and_the_page_says_so(monitor, sample, tmp_path):

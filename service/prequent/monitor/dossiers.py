@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
 
 import polars as pl
 
@@ -20,7 +22,7 @@ from prequent.reporting.report import health
 from prequent.reporting.report.dossier import Dossier
 from prequent.reporting.report.record import record
 from prequent.reporting.selection import Moment, Selection
-from prequent.store import runs
+from prequent.store import copies, runs
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Request:
 
     as_of: Moment | None
     since: Moment | None
+    now: datetime
     series: str | None
     room: int
 
@@ -38,25 +41,23 @@ def dossier(view: View, request: Request) -> Dossier | None:
     clock = view.scope.target.clock
     as_of = LATEST if request.as_of is None else period(request.as_of, clock)[1]
     view = replace(view, scope=replace(view.scope, last=min(view.scope.last, as_of)))
-    scope, every = view.scope, view.results.origins()
+    timeline = Timeline(view.inputs())
+    scope, every = view.scope, _selected_rounds(view, timeline)
     so_far = [origin for origin in every if origin <= scope.last]
     if not (origins := [origin for origin in so_far if origin >= scope.first]):
         return None
-    timeline = Timeline(view.inputs())
     shares = view.results.weights((EARLIEST, origins[-1]))
     weights = shares.group_by("origin", "model", maintain_order=True).agg(pl.sum("weight"))
     models = _models(view, timeline, origins, weights)
-    if len(models) == 1 and not scope.wants(COMPOSITE):
+    own = [model for model in models["model"] if scope.wants(model)]
+    if not own:
         return None
     scored = next((rows for _, rows in Judged(Query([view]), {"as_of": request.as_of}).rows), None)
     found = record(scored, models, scope)
-    publishers = _publishers(view, so_far)
-    recent = _since(view, so_far, request.since, publishers)
+    recent = _since(view, so_far, request)
     # What came after a past period is no news of that period.
     until = as_of if so_far == every else scope.last
-    alarms = _alarms(
-        view, so_far, scored, found.board, recent[0] if recent[1:] else EARLIEST, until
-    )
+    alarms = _alarms(view, scored, found.board, recent[0] if recent[1:] else EARLIEST, until)
     newest = outlook(view, timeline, origins, as_of=as_of, room=request.room, first=request.series)
     history = weights.filter(pl.col("origin") >= origins[0])
     return Dossier(
@@ -65,12 +66,12 @@ def dossier(view: View, request: Request) -> Dossier | None:
         run=view.stored.run,
         stale=not view.stored.current,
         record=found,
-        outlook=as_published(view, newest, publishers.get(origins[-1])),
+        outlook=as_published(view, newest, _publishers(view, origins[-1:]).get(origins[-1])),
         weights=history.with_columns(clock.show(history["origin"])),
         health=health.health(timeline, origins, scope, as_of),
         changes=health.changes(timeline, recent, scope, until, weights) if recent[1:] else None,
         alarms=alarms,
-        subject=models["model"][1] if scope.models and len(models) == 2 else COMPOSITE,
+        subject=own[0] if len(own) == 1 else models["model"][0],
         has_scenarios=any(timeline.roster.scenarios),
     )
 
@@ -90,42 +91,59 @@ def completed(
     return dossier
 
 
+def _selected_rounds(view: View, timeline: Timeline) -> list[int]:
+    """The origins of the rounds that have any of the selected series and horizons."""
+    origins = view.results.origins()
+    if not view.scope.where and not view.scope.horizons:
+        return origins
+    scope = replace(view.scope, first=EARLIEST, last=LATEST)
+    tasks = scope.named(timeline.tasks, timeline.roster.series)
+    return sorted({*origins} & {*timeline.origins[tasks["round"].unique()].tolist()})
+
+
 def _models(
     view: View, timeline: Timeline, origins: Sequence[int], weights: pl.DataFrame
 ) -> pl.DataFrame:
-    """The composite, and each selected model with its role and its weight in the newest round."""
+    """The composite if there is one, and each selected model with its role and newest weight."""
     names = sorted(health.senders(timeline, origins, view.scope))
     roles = [standing(name, timeline.inputs.rules)[0] for name in names]
     rows = pl.DataFrame({"model": [COMPOSITE, *names], "role": [COMPOSITE, *roles]})
+    if weights.is_empty():
+        rows = rows[1:]
     newest = weights.filter(pl.col("origin") == origins[-1]).drop("origin")
     return rows.join(newest, "model", "left", maintain_order="left")
 
 
-def _publishers(view: View, origins: Sequence[int]) -> dict[int, int]:
+def _publishers(view: View, origins: Sequence[int], by: datetime | None = None) -> dict[int, int]:
     """For each of those rounds that was the newest at some run, the first such run."""
     shown = view.scope.target.clock.show(pl.Series(origins, dtype=pl.Int64))
     ticks = dict(zip(map(str, shown), origins, strict=True))
+    listed: Sequence[Any] = runs.listing(view.connection)
     return {
-        ticks[str(run["newest_origin"])]: int(str(run["run"]))
-        for run in reversed(runs.listing(view.connection))
-        if run["target"] == view.stored.name and run["newest_origin"] in ticks
+        ticks[run["newest_origin"]]: run["run"]
+        for run in reversed(listed)
+        if run["target"] == view.stored.name
+        and run["newest_origin"] in ticks
+        and (by is None or run["finished_at"] <= by)
     }
 
 
-def _since(
-    view: View, origins: Sequence[int], since: Moment | None, published: dict[int, int]
-) -> Sequence[int]:
-    """The rounds from the one to compare with: by default, the last that a run published."""
-    if since is None:
-        start = max(published.keys() - {origins[-1]}, default=origins[-2:][0])
+def _since(view: View, origins: Sequence[int], request: Request) -> Sequence[int]:
+    """The rounds from the one to compare with. By default, that is the last that a run had
+    published by the service's previous report, or else by now."""
+    if request.since is not None:
+        start = period(request.since, view.scope.target.clock)[1]
     else:
-        start = period(since, view.scope.target.clock)[1]
+        # A report of the same day is one that the service will replace.
+        reports = copies.listing(view.connection, "report").values()
+        previous = max((at for at in reports if at.date() < request.now.date()), default=None)
+        published = _publishers(view, origins[:-1], previous)
+        start = max(published, default=origins[-2:][0])
     return origins[max(sum(origin <= start for origin in origins) - 1, 0) :]
 
 
 def _alarms(
     view: View,
-    origins: Sequence[int],
     scored: pl.DataFrame | None,
     board: pl.DataFrame,
     since: int,
@@ -133,11 +151,12 @@ def _alarms(
 ) -> pl.DataFrame:
     """Those that stood at `until`, and those cleared after `since`. `new` marks the later ones."""
     log, entries = log_of(view), []
+    verdicts = dict(view.scope.of_models(board).select("model", "verdict").iter_rows())
     for entry in log.entries:
         sightings = [event for event in entry.alarm.sightings if event.at <= until]
         end = entry.alarm.cleared
         cleared = end if end and end.at <= until else None
-        wanted = view.scope.wants(entry.model) if entry.model else not view.scope.models
+        wanted = entry.model in verdicts if entry.model else not view.scope.models
         if wanted and sightings and not (cleared and cleared.at <= since):
             entries.append(replace(entry, alarm=Alarm(sightings, cleared)))
     named = [entry.model for entry in entries if entry.model]
@@ -146,7 +165,7 @@ def _alarms(
         if scored is None
         else scored.filter(~pl.col("apart"), pl.col("model").is_in(named))
     )
-    verdicts = dict(board.select("model", "verdict").iter_rows())
+    origins = [origin for origin in log.origins if origin <= until]
     table = replace(log, origins=origins, entries=entries).table(rows, verdicts)
     new = {(entry.model, entry.kind) for entry in entries if entry.alarm.raised.at > since}
     marks = [pair in new for pair in table.select("model", "kind").iter_rows()]

@@ -64,15 +64,15 @@ def outlook(
     newest, past = Rounds.of(view, [last]), Rounds.of(view, earlier)
     composite = newest.forecasts(newest.tasks)
     entries = _entries(view, timeline, origins[-1])
-    names = _by_size(composite, entries, first)
-    times = min(max(_PAST_TIMES, 3 * entries["time"].n_unique()), 5 * _PAST_TIMES)
+    names = _by_size(composite, first)
+    times = min(max(_PAST_TIMES, 3 * composite["time"].n_unique()), 5 * _PAST_TIMES)
     series = names[: max(1, room // (2 * times + len(entries) // max(len(names), 1)))]
     shown = pl.col("series").is_in(series)
     tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
     forecasts = timeline.load(entries["entry"].to_numpy(), timeline.inputs.load)
     scenario = ["scenario"] if any(timeline.roster.scenarios) else []
-    outcomes = _around(_outcomes(view, timeline, as_of).filter(shown), entries, times)
-    track = _track(past.tasks.filter(shown), entries, times)
+    outcomes = _around(_outcomes(view, timeline, as_of).filter(shown), tasks, times)
+    track = _track(past.tasks.filter(shown), tasks, times)
     if outcomes["time"].n_unique() >= times:
         track = track.filter(pl.col("time") >= pl.lit(outcomes["time"]).min())
     return Outlook(
@@ -136,9 +136,9 @@ def _entries(view: View, timeline: Timeline, origin: int) -> pl.DataFrame:
     return with_series(rows, scope.target.keys)
 
 
-def _by_size(composite: pl.DataFrame, entries: pl.DataFrame, first: str | None) -> list[str]:
+def _by_size(composite: pl.DataFrame, first: str | None) -> list[str]:
     """Largest first, which puts a total before its parts."""
-    names = sorted({*composite["series"], *entries["series"]})
+    names = sorted(set(composite["series"]))
     sizes: dict[str, float] = {}
     if "median" in composite.columns:
         sizes = dict(composite.group_by("series").agg(pl.col("median").abs().max()).iter_rows())
@@ -184,4 +184,5 @@ def _around(outcomes: pl.DataFrame, newest: pl.DataFrame, times: int) -> pl.Data
 def _audit(view: View, newest: Rounds, tasks: pl.DataFrame) -> pl.DataFrame:
     if tasks.is_empty() or view.scope.target.categorical:
         return pl.DataFrame()
-    return views.audit(tasks.select(_TASK), newest.issued.take(tasks["row"].to_numpy()))
+    rows = views.audit(tasks.select(_TASK), newest.issued.take(tasks["row"].to_numpy()))
+    return rows.filter(pl.col("adjustment").is_finite())

@@ -42,13 +42,14 @@ def report(
     from prequent.monitor.dossiers import Request, completed, dossier
     from prequent.reporting.charts.palette import colours
     from prequent.reporting.report.document import Report, prepare
+    from prequent.reporting.report.dossier import Dossier
 
     if output is not None:
         prepare(output)
     with query(self, selection) as found:
-        views, dossiers = found.computed, []
+        views, dossiers = found.computed, list[Dossier]()
         quantities = sum(not view.scope.target.categorical for view in views)
-        request = Request(as_of, since, series, _ROWS_IN_A_PAGE // max(quantities, 1))
+        request = Request(as_of, since, self.now(), series, _ROWS_IN_A_PAGE // max(quantities, 1))
         for done, view in enumerate(views):
             dossiers += filter(None, [dossier(view, request)])
             self.progress("Reporting on targets", done + 1, len(views))

@@ -49,7 +49,7 @@ class Chart:
     def vega_lite(self, *, width: int = _WIDTH) -> Spec:
         """The whole specification, with its data."""
         first = next(iter(self.tables))
-        shown = self.tables[first][self.follows].unique(maintain_order=True) if self.follows else ()
+        shown = list(dict.fromkeys(self.tables[first][self.follows])) if self.follows else []
         title = self.title + (f": {shown[0]}" if len(shown) == 1 and shown[0] else "")
         body = self.spec | {"width": width}
         if len(shown) > 1:

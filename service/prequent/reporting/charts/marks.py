@@ -11,7 +11,6 @@ import polars as pl
 from prequent.reporting.charts.chart import Spec
 from prequent.reporting.charts.palette import OTHER, Colours
 
-_NUMBER = "abs(datum.value) >= 1e6 ? format(datum.value, '~s') : format(datum.value, ',~g')"
 _PERIOD = r"^(\d{4})(?:-(\d\d)|Q(\d))$"
 
 
@@ -28,7 +27,7 @@ def guide(style: Spec, **encoding: Any) -> Spec:
 
 
 def number(field: str, title: str | None = None, **scale: Any) -> Spec:
-    axis = {"tickCount": 5, "labelExpr": _NUMBER}
+    axis = {"tickCount": 5}
     return {"field": field, "type": "quantitative", "title": title, "axis": axis, "scale": scale}
 
 
@@ -56,7 +55,7 @@ PAINT: Spec = {"field": "_colour", "type": "nominal", "scale": None}
 
 
 def tips(*names: str, numbers: Sequence[str] = (), shares: Sequence[str] = ()) -> list[Spec]:
-    kinds = [(names, None), (numbers, ",.4~r"), (shares, ".1~%")]
+    kinds = [(names, None), (numbers, ",.6~r"), (shares, ".1~%")]
     return [
         {"field": name, "title": name.replace("_", " ")}
         | ({"type": "quantitative", "format": format} if format else {"type": "nominal"})

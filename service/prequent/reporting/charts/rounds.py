@@ -6,7 +6,7 @@ import polars as pl
 
 from prequent.engine.results import AUDIT_PARTS
 from prequent.engine.settings import COMPOSITE
-from prequent.reporting.charts.chart import Chart
+from prequent.reporting.charts.chart import Chart, Spec
 from prequent.reporting.charts.fan import RANGES
 from prequent.reporting.charts.marks import (
     PAINT,
@@ -136,7 +136,7 @@ def audit(rows: pl.DataFrame) -> Chart:
     )
     count = rows["horizon"].n_unique()
     size = share("share", "Share of the variance")
-    place = {"y": label("_horizon"), "x": size}
+    place: Spec = {"y": label("_horizon"), "x": size}
     if count > 8:
         place = {"x": label("horizon", "Horizon"), "y": size}
     bars = layer(

@@ -72,12 +72,13 @@ class Health:
 
 @dataclass(frozen=True)
 class Changes:
-    """What happened after the round at `since`."""
+    """From the round at `since` to the newest. `later` counts the outcomes that came after that."""
 
     since: str
     rounds: int
     outcomes: int
     revised: int
+    later: int
     joined: list[str]
     left: list[str]
     weights: pl.DataFrame  # model, before, weight

@@ -138,7 +138,8 @@ def _trust(dossier: Dossier, own: dict[str, Any], *, briefly: bool) -> Iterator[
 def _changes(changes: Changes) -> Iterator[str]:
     news = [counted(changes.rounds, "new round"), counted(changes.outcomes, "new outcome")]
     news += [counted(changes.revised, "revised outcome")] if changes.revised else []
-    yield f"Since {to_the_minute(changes.since)}: {some(news)}."
+    later = f" Outcomes after the newest round: {changes.later:,}." if changes.later else ""
+    yield f"Since {to_the_minute(changes.since)}: {some(news)}.{later}"
     moves = changes.weights.with_columns(move=pl.col("weight") - pl.col("before"))
     moves = moves.filter(pl.col("move").abs() >= _MOVED).sort(-pl.col("move").abs(), "model")
     for model, before, weight, move in moves.head(1).iter_rows():

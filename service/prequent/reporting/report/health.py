@@ -48,7 +48,8 @@ def changes(
     """From the first of `origins` to the last. `weights` has both rounds', with ticks."""
     since, newest = origins[0], origins[-1]
     before, now = (senders(timeline, [origin], scope) for origin in (since, newest))
-    news = timeline.released.filter(pl.col("as_of").is_between(since, as_of, "right"))
+    news = timeline.released.filter(pl.col("as_of").is_between(since, newest, "right"))
+    later = timeline.released.filter("first", pl.col("as_of").is_between(newest, as_of, "right"))
     old, new = (weights.filter(pl.col("origin") == origin) for origin in (since, newest))
     moved = old.select("model", before="weight").join(new.select("model", "weight"), "model")
     return Changes(
@@ -56,6 +57,7 @@ def changes(
         rounds=len(origins) - 1,
         outcomes=int(news["first"].sum()),
         revised=_revised(news),
+        later=len(later),
         joined=sorted(now - before),
         left=sorted(before - now),
         weights=scope.of_models(moved),

@@ -143,31 +143,40 @@ def _section(dossier: Dossier, report: "Report") -> dict[str, Any]:
 
 def _payload(charts: Mapping[str, Chart], dossier: Dossier) -> str:
     """Packed and in base64, which is a fifth of the size and which no name can break out of."""
+    digits = _digits(dossier.outlook.composite)
     drawn = {
         name: {
             "spec": chart.spec,
             "follows": chart.follows,
-            "tables": {key: _columns(rows) for key, rows in chart.tables.items()},
+            "tables": {key: _columns(rows, digits) for key, rows in chart.tables.items()},
         }
         for name, chart in charts.items()
     }
     for name, rows in ("leaderboard", dossier.record.board), ("alarms", dossier.alarms):
-        drawn[name] = {"tables": {"rows": _columns(rows)}}
+        drawn[name] = {"tables": {"rows": _columns(rows, digits)}}
     mixer = dossier.outlook.mixer
     content = msgspec.json.encode(
         {
             "theme": THEME,
             "charts": drawn,
             "series": dossier.outlook.series,
-            "mixer": mixer and {name: _columns(rows) for name, rows in vars(mixer).items()},
+            "mixer": mixer and {name: _columns(rows, digits) for name, rows in vars(mixer).items()},
         }
     )
     return _text(gzip.compress(content, 5, mtime=0))
 
 
-def _columns(rows: pl.DataFrame) -> msgspec.Raw:
-    # A place on an axis, or a threshold, may differ from the next one only in a late digit.
-    figures = pl.selectors.float() - pl.selectors.matches("^(_floor|_ceiling|value|prior)$")
+def _digits(composite: pl.DataFrame) -> int:
+    """More than usual where values are large beside their uncertainty."""
+    if "median" not in composite.columns:
+        return _DIGITS
+    lost = (pl.col("median").abs() / (pl.col("high_95") - pl.col("low_95"))).log10()
+    most = composite.select(lost.filter(lost.is_finite()).max().fill_null(0)).item()
+    return min(max(_DIGITS, 5 + int(most)), 15)
+
+
+def _columns(rows: pl.DataFrame, digits: int) -> msgspec.Raw:
+    figures = pl.selectors.float() - pl.selectors.matches("^prior$")
     chances = pl.col("^above$").list.eval(pl.element().round_sig_figs(5))
-    rounded = rows.with_columns(figures.round_sig_figs(_DIGITS), chances)
+    rounded = rows.with_columns(figures.round_sig_figs(digits), chances)
     return msgspec.Raw(rounded.select(pl.all().implode()).write_ndjson().encode())

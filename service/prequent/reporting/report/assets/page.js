@@ -1,6 +1,7 @@
 // Keeps the page in step with its address, so that any view of it can be shared.
 
 const PAPER = 900;
+const MOST_PRINTED = 30;
 const articles = [...document.querySelectorAll("article")];
 const once = (make, made = new Map()) => (key) => made.get(key) ?? made.set(key, make(key)).get(key);
 const payloadOf = once(unpack);
@@ -26,7 +27,7 @@ async function fetchSeries(article) {
 async function drawAll(own) {
   const shown = document.querySelector(".shown");
   if (await fetchSeries(shown)) return;
-  for (const article of [shown, ...articles.filter((each) => each !== shown)]) {
+  for (const article of [shown, ...articles.slice(0, MOST_PRINTED).filter((each) => each !== shown)]) {
     const { charts, theme } = await payloadOf(article);
     for (const figure of article.querySelectorAll("[data-chart]")) {
       if (own !== turn) return;

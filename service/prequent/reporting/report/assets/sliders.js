@@ -13,7 +13,7 @@ function densityOf(thresholds, above) {
 
 function figureOf(answer, name, place) {
   if (!answer) return "";
-  const share = name === "tail" ? answer.above[place] : answer[name] / answer.variance;
+  const share = name === "tail" ? answer.above[place] : (answer[name] ?? NaN) / answer.variance;
   const value = { mean: answer.mean, sd: Math.sqrt(answer.variance ?? NaN) }[name];
   if (value !== undefined) return Number.isFinite(value) ? rounded(value, 4) : "";
   if (!Number.isFinite(share)) return "";
