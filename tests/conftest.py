@@ -97,3 +97,20 @@ def prequent(store):
         return result
 
     return run
+
+
+@pytest.fixture
+def play(tmp_path):
+    """`play(world, **chosen)` is a Monitor that has replayed that world."""
+    from worlds import replayed
+
+    stores = (tmp_path / f"{number}.db" for number in range(100))
+    opened = []
+
+    def run(world, **chosen):
+        opened.append(replayed(next(stores), world, **chosen))
+        return opened[-1]
+
+    yield run
+    for monitor in opened:
+        monitor.close()

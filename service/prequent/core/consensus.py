@@ -11,9 +11,8 @@ from prequent.core.dependence import ratio
 _TOLERATED_REACH = 5
 
 
-def ranked(values: Floats, task: Ints, level: float) -> Floats:
-    """Each task's quantile of the members' values: the mean of the two next to that level."""
-    low, high = _next_to(values, task, level)
+def median(values: Floats, task: Ints) -> Floats:
+    low, high = _next_to(values, task, 0.5)
     return (low + high) / 2
 
 
@@ -36,7 +35,7 @@ def credibility(quantiles: Floats, task: Ints) -> Floats:
     the median of the medians. Past five times the usual reach the factor falls with the fourth
     power, so the further out a member is, the less it moves the composite's mean and variance.
     """
-    centre = ranked(quantiles[:, 1], task, 0.5)[task]
+    centre = median(quantiles[:, 1], task)[task]
     reach = np.maximum(quantiles[:, 2] - centre, centre - quantiles[:, 0])
     # Of two members, neither can be called the wild one.
     tolerated = _TOLERATED_REACH * usual(reach, task) * (np.bincount(task) > 2)

@@ -62,6 +62,11 @@ def worth(tasks: Count) -> Count:
     return tasks / (1 + (tasks - 1) * _CORRELATION)
 
 
+def luck(tasks: Count) -> Count:
+    """How far the loss in a round of that many tasks is luck, rather than its difficulty."""
+    return _ROUND_PRIOR / (tasks + _ROUND_PRIOR)
+
+
 class Ledger(msgspec.Struct, frozen=True):
     """`sums[round, account, figure]`, for the latest rounds that have outcomes.
 
@@ -107,8 +112,7 @@ class Ledger(msgspec.Struct, frozen=True):
         luck, and the loss that is usual for its `size` takes over.
         """
         usual = float(kept @ ratio(loss, size)) / max(float(kept @ (size > 0)), 1e-300)
-        own = self.tasks / (self.tasks + _ROUND_PRIOR)
-        return own * loss + (1 - own) * usual * size, usual
+        return loss + luck(self.tasks) * (usual * size - loss), usual
 
     def kept(self, beat: float, half_life: Floats | float) -> Floats:
         """How much each round still counts. It ages from when its outcomes came, or forecasts of

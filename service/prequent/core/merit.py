@@ -16,6 +16,8 @@ _HALF_LIFE = 100
 _DOUBTED = 2
 # A presumed correction starts as if it had gained a quarter of one round's loss.
 _PRESUMPTION = 0.5
+# The parabola is rough, so it is cut back only where less than this much of it did best.
+_TOLERATED = 0.75
 
 
 def steadiness(total: Floats, squares: Floats) -> Floats:
@@ -59,5 +61,6 @@ class Merit(msgspec.Struct, frozen=True):
         # The top of the parabola through the three trials, kept between none and all.
         prior = _PRESUMPTION * overlap * presumed
         slope, bend = 4 * half - whole + prior, 8 * half - 4 * whole + prior
+        bend *= np.where(presumed, _TOLERATED, 1)
         best = np.maximum(ratio(slope, np.maximum(bend, slope)), 0)
         return np.maximum(steady, presumed) * best

@@ -13,7 +13,7 @@ from prequent.core.ledger import Ledger, Lesson, worth
 # Every member starts as if it had been a tenth worse than the pool on 20 independent outcomes.
 PRIOR_EVIDENCE = 20
 _PRIOR_EXCESS = 0.1
-_RECENT_HALF_LIFE = 5
+_RECENT_HALF_LIFE = 8
 _LEAST_NOISE = 0.5
 _DISTANCE_MEMORY = 160
 

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
-from prequent.core.consensus import ranked, usual
+from prequent.core.consensus import median, usual
 from prequent.core.dependence import ratio
 from prequent.core.forms import FORMS
 from prequent.core.ledger import Fading, horizon_group
@@ -22,7 +22,7 @@ from prequent.engine.panel import Panel
 _SD_PER_MEAN_ERROR = np.sqrt(np.pi / 2)
 _SERIES_HALF_LIFE, _HALF_LIFE = 32, 100
 _PRIOR_TASKS = 3
-_LARGEST = 10
+_LARGEST, _LARGEST_SHARED = 10, 3
 # The variance of a log error, and the most between series for one to stand in for another.
 _WITHIN, _ALIKE = 0.5, 0.5
 
@@ -54,37 +54,28 @@ class Spreads(msgspec.Struct, frozen=True):
         if not len(rows):
             return self
         points, lesson = news.panel.take(rows), news.lesson(number)
-        kept, task = np.unique(news.panel.task[rows]), points.task
-        level, factor, discord = news.issued.per_task["basis"][kept].T
-        expected, sizes = level * factor, np.bincount(task)
-        errors, own = np.zeros((len(kept), 2)), np.zeros((len(rows), 2))
+        tasks, task = np.unique(news.panel.task[rows]), points.task
+        level, factor, discord = news.issued.per_task["basis"][tasks].T
+        expected = level * factor
+        error, seen, own = np.zeros(len(tasks)), np.zeros(len(tasks)), np.zeros((len(rows), 2))
         for outcome, sign in lesson.entries:
-            error = abs(outcome[kept][task] - points.forecasts.mean())
-            most = _LARGEST * np.maximum(expected, usual(error, task))[task]
-            error = np.where(most > 0, np.minimum(error, most), error)
-            mean = points.total(error) / sizes
-            seen = ratio(np.minimum(mean, _LARGEST * expected), expected)
-            errors += np.column_stack([mean, seen]) * sign[kept, None]
+            each, mean = _errors(points, outcome[tasks], expected)
+            error += mean * sign[tasks]
+            seen += ratio(np.minimum(mean, _LARGEST * expected), expected) * sign[tasks]
             own += (
-                np.column_stack([error, mean[task]])
-                * ratio(sign[kept], mean + expected)[task, None]
+                np.column_stack([each, mean[task]])
+                * ratio(sign[tasks], mean + expected)[task, None]
             )
-        beat, change, (error, seen) = lesson.beat[kept], lesson.change[kept], errors.T
+        beat, change = lesson.beat[tasks], lesson.change[tasks]
         count = change * (expected > 0)
+        sizes = np.column_stack([error / factor, change])
+        growth = np.column_stack([seen * factor, count])
         line = np.column_stack([count, count * discord, seen, count * discord**2, seen * discord])
-        horizon = horizon_group(points.tasks.horizon)
         return type(self)(
-            self.by_series.posted(
-                beat,
-                points.tasks.series,
-                np.column_stack([error / factor, change]),
-                _SERIES_HALF_LIFE,
-            ),
-            self.by_horizon.posted(
-                beat, horizon, np.column_stack([seen * factor, count]), _HALF_LIFE
-            ),
+            self.by_series.posted(beat, points.tasks.series, sizes, _SERIES_HALF_LIFE),
+            self.by_horizon.posted(beat, horizon_group(points.tasks.horizon), growth, _HALF_LIFE),
             self.by_model.posted(beat[task], points.model, own, _HALF_LIFE),
-            self.discord.posted(beat, 0 * horizon, line, _HALF_LIFE),
+            self.discord.posted(beat, np.zeros_like(tasks), line, _HALF_LIFE),
         )
 
     def of(self, members: Panel) -> Dressing:
@@ -96,7 +87,9 @@ class Spreads(msgspec.Struct, frozen=True):
         task, values = points.task, points.forecasts.mean()
         level = self._levels(points.tasks.series)
         factor = _factor(self.by_horizon, horizon_group(points.tasks.horizon))
-        apart = usual(abs(values - ranked(values, task, 0.5)[task]), task)
+        gaps = abs(values - median(values, task)[task])
+        tame = gaps <= _LARGEST * usual(gaps, task)[task]
+        apart = points.total(gaps * tame) / points.total(tame.astype(float))
         discord = np.minimum(ratio(apart, level * factor), _LARGEST)
         basis[np.unique(members.task[rows])] = np.column_stack([level, factor, discord])
         common = _SD_PER_MEAN_ERROR * level * factor * self._for_discord(discord)
@@ -128,6 +121,16 @@ class Spreads(msgspec.Struct, frozen=True):
         slope = np.clip(count * together / (count * scatter + _LARGEST), 0, 0.9)
         factor: Floats = 1 + slope * (discord * count / x - 1)
         return factor
+
+
+def _errors(points: Panel, outcome: Floats, expected: Floats) -> tuple[Floats, Floats]:
+    """Each point's absolute error and each task's mean, capped so that a wild point does little."""
+    task = points.task
+    errors = abs(outcome[task] - points.forecasts.mean())
+    ordinary = np.maximum(expected, usual(errors, task))[task]
+    ordinary[ordinary == 0] = np.inf
+    mean = points.total(np.minimum(errors, _LARGEST_SHARED * ordinary)) / np.bincount(task)
+    return np.minimum(errors, _LARGEST * ordinary), mean
 
 
 def _factor(sums: Fading, group: Ints) -> Floats:

@@ -3,6 +3,7 @@
 docs/composite.md explains it on one page.
 """
 
+from dataclasses import replace
 from typing import Self
 
 import msgspec
@@ -12,7 +13,7 @@ from prequent.core.arrays import Floats, Ints
 from prequent.core.consensus import credibility
 from prequent.core.corrections import Corrections, Pool, Proposals
 from prequent.core.dependence import ratio
-from prequent.core.ledger import Lesson
+from prequent.core.ledger import Lesson, luck
 from prequent.core.odds import Odds, tilted
 from prequent.core.outline import JUDGED, MIDDLE, loss, scale_of
 from prequent.core.pools import mean_quantiles, mixture_quantiles
@@ -50,8 +51,9 @@ class Adaptive(Method, frozen=True):
         if members.numeric:
             pool = Pool(notes["pool"], notes["bounds"])
             made = Proposals(notes["revision"], notes["offered"], notes["shares"])
-            judged = _judge_quantities(members, lesson, notes["reference"])
-            corrections, odds = self.corrections.learn(lesson, pool, made), self.odds
+            judged = _judge_quantities(members, lesson, notes["reference"], notes["luck"])
+            corrections = self.corrections.learn(_with_spreads(lesson, members), pool, made)
+            odds = self.odds
         else:
             form = chances(members.forecasts)
             pooled = type(form)(notes["pool"], form.labels)
@@ -107,6 +109,7 @@ class Adaptive(Method, frozen=True):
         notes = {
             # Members are judged against the pool before its bounds, which may depend on the unit.
             "reference": _at(JUDGED, levels, free),
+            "luck": np.full(len(tasks), luck(float(len(tasks)))),
             "pool": pool.quantiles,
             "bounds": pool.bounds,
             "revision": made.revision,
@@ -134,6 +137,13 @@ def uncorrected(issued: Issued) -> Stack:
     return Stack.of([Gridded.at(levels, np.column_stack([lower, notes["pool"], upper]))])
 
 
+def _with_spreads(lesson: Lesson, members: Panel) -> Lesson:
+    """Points that had no spread yet made a pool unlike any later one, which teaches it nothing."""
+    stated = np.array([form.states_uncertainty for form in members.forecasts.parts], float)
+    counts = members.total(stated[members.forecasts.part]) > 0
+    return replace(lesson, entries=[(outcome, sign * counts) for outcome, sign in lesson.entries])
+
+
 def _at(wanted: Floats, levels: Floats, values: Floats) -> Floats:
     return values[:, levels.searchsorted(wanted - 1e-9)]
 
@@ -145,11 +155,12 @@ def _blended(members: Panel, weight: Floats, levels: Floats, mixed: Floats) -> F
 
 
 def _judge_quantities(
-    members: Panel, lesson: Lesson, pooled: Floats
+    members: Panel, lesson: Lesson, pooled: Floats, chance: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The losses, places and scales that `Skill` learns from."""
     task, own, scale = members.task, members.forecasts.quantile(JUDGED), scale_of(pooled)
-    least = loss(pooled, pooled[:, MIDDLE])
+    # Where the pool may just have been lucky, the cap does not follow it all the way down.
+    least = loss(pooled, pooled[:, MIDDLE]) * (1 + 3 * chance)
     losses = np.empty((len(lesson.entries), len(task), 2))
     for pair, (outcome, _) in zip(losses, lesson.entries, strict=True):
         reference = loss(pooled, outcome)
