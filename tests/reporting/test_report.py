@@ -112,7 +112,7 @@ def test_a_restated_round_also_shows_what_was_published(monitor, sample):
     assert monitor.report().findings["sales"].actions[0].command == "prequent recalibrate"
     monitor.recalibrate()
     tables, own = monitor.chart("fan").tables, {"where": {"series": sample.series[0]}}
-published = monitor.forecast(run=1, quantiles=0.975, **own)
+    published = monitor.forecast(run=1, quantiles=0.975, **own)
     assert list(tables["published"]["high_95"]) == list(published["value"])
     assert (tables["composite"]["high_95"] < tables["published"]["high_95"]).all()
 
