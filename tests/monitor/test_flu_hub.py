@@ -87,3 +87,8 @@ def test_the_ensemble_gets_a_verdict_in_plain_words(flu):
 def test_the_same_hub_again_changes_nothing(flu, unpacked):
     receipt = flu.ingest_hub(unpacked("flusight"))
     assert (receipt.batches, receipt.already_stored) == ([], 2455)
+
+
+def test_the_hubs_ensemble_is_found_too_narrow_in_the_second_season(flu):
+    (raised_at,) = flu.alarms(model="FluSight-ensemble", kind="too_narrow")["raised_at"]
+    assert pd.Timestamp("2024-11-23") <= raised_at <= pd.Timestamp("2025-03-01")

@@ -91,7 +91,9 @@ def test_counts_with_ties_are_not_too_wide(mass):
     assert set(kinds(frame)) == {"calibrated"}
 
 
-@pytest.mark.parametrize(("scale", "kind"), [(1, "calibrated"), (2, "too narrow"), (0.5, "too wide")])
+@pytest.mark.parametrize(
+    ("scale", "kind"), [(1, "calibrated"), (2, "too narrow"), (0.5, "too wide")]
+)
 def test_quantiles_that_state_none_of_the_usual_intervals_are_still_judged(scale, kind):
     pit = special.ndtr(scale * shocks(10, (1, 200, 1)))
     assert kinds(scored(pit_low=pit, pit_high=pit)).item() == kind

@@ -26,6 +26,7 @@ _LANES = np.where(SPANS % 3 == 0, 3, np.minimum(SPANS, 4))
 
 _FADE = 0.5 ** (1 / 8)
 _MOST = 1e100
+_SHORTEST_ERROR = 3  # rounds; an alarm can hardly be earned in fewer
 _LEAST_LEAN = 1e-9
 
 
@@ -115,7 +116,8 @@ class Detector(msgspec.Struct, frozen=True):
         raised: dict[tuple[int, int], Raised] = {}
         for row, kind in np.argwhere(passed).tolist():
             at = (model[row], span[row], kind)
-            since = max(int(onset[at][run[at].argmax()]), 0)
+            latest = step - int(SPANS[span[row]]) - _SHORTEST_ERROR + 1
+            since = max(min(int(onset[at][run[at].argmax()]), latest), 0)
             alarm = Raised(int(model[row]), kind, float(evidence[row, kind]), since)
             raised.setdefault((alarm.model, kind), alarm)
 

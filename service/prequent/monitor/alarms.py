@@ -85,7 +85,7 @@ def worst_series(self: Workspace, **judging: Unpack[Judging]) -> Table:
         frames = [
             series_views.worst_series(
                 view.scope.of_models(rows.filter(~pl.col("apart"))),
-                list(view.scope.target.keys),
+                list(view.scope.keys),
                 view.scope.target.settings.false_alarm_rate,
             )
             for view, rows in Judged(found, judging).rows
