@@ -30,7 +30,7 @@ _PRESUMED = np.arange(len(KINDS)) == _SPREAD
 _SUBSETS = np.array(list(product([0.0, 1.0], repeat=_SPREAD)))
 _LONG, _SHORT = 32, 3
 _LOCAL_PRIOR, _RECENT_PRIOR, _SPREAD_PRIOR = 8, 4, 16
-_LARGEST_ERROR = 3
+_LARGEST_ERROR = 2
 # Members may already allow for revisions, or not at all.
 _REVISION_SHARE = 0.5
 

@@ -21,6 +21,7 @@ _STRETCHES, _BINS = np.exp(_EDGES), len(_EDGES) + 1
 _MEMORY = 300
 _NOISE = 0.5
 _SHAPE_PRIOR = 10
+_MOST_FOR_TAILS = 0.5
 
 
 class Reaches(msgspec.Struct, frozen=True):
@@ -55,13 +56,16 @@ class Reaches(msgspec.Struct, frozen=True):
         each = grown(self.counts.sums, len(blend) * len(ANCHORS) * _BINS).reshape(len(blend), -1)
         counts = np.maximum(blend @ each, 0).reshape(len(ANCHORS), _BINS)
         both, apart = _covering(np.array([counts + counts[::-1], counts]))
+        skew = apart - both
+        # A few shocks would otherwise stretch the tails without limit, long after they are over.
+        both = np.minimum(both, both[len(both) // 2] + _MOST_FOR_TAILS)
         kept = rounds.kept(beat, self.half_life)
         evidence = float(kept.sum()) / rounds.overlap(kept)
         level = float(both @ _PRECISION / _PRECISION.sum())
         # A large error is put right at once, and one that could be chance hardly at all.
         trust = evidence * level**2 / (evidence * level**2 + _NOISE**2)
         shaping = evidence / (evidence + _SHAPE_PRIOR / _PRECISION)
-        return level * trust + (both - level) * shaping, (apart - both) * shaping
+        return level * trust + (both - level) * shaping, skew * shaping
 
 
 def _covering(counts: Floats) -> Floats:

@@ -84,16 +84,12 @@ class Spreads(msgspec.Struct, frozen=True):
         if not len(rows) or not self.by_series.sums.size:
             return Dressing(spread, basis)
         points = members.take(rows)
-        task, values = points.task, points.forecasts.mean()
         level = self._levels(points.tasks.series)
         factor = _factor(self.by_horizon, horizon_group(points.tasks.horizon))
-        gaps = abs(values - median(values, task)[task])
-        tame = gaps <= _LARGEST * usual(gaps, task)[task]
-        apart = points.total(gaps * tame) / points.total(tame.astype(float))
-        discord = np.minimum(ratio(apart, level * factor), _LARGEST)
+        discord = np.minimum(ratio(_disagreement(points), level * factor), _LARGEST)
         basis[np.unique(members.task[rows])] = np.column_stack([level, factor, discord])
         common = _SD_PER_MEAN_ERROR * level * factor * self._for_discord(discord)
-        spread[rows] = common[task] * _factor(self.by_model, points.model)
+        spread[rows] = common[points.task] * _factor(self.by_model, points.model)
         return Dressing(spread, basis)
 
     def _levels(self, series: Ints) -> Floats:
@@ -123,14 +119,25 @@ class Spreads(msgspec.Struct, frozen=True):
         return factor
 
 
+def _disagreement(points: Panel) -> Floats:
+    """The mean distance of each task's points from their median, without any wild ones."""
+    task, values = points.task, points.forecasts.mean()
+    gaps = abs(values - median(values, task)[task])
+    tame = gaps <= _LARGEST * usual(gaps, task)[task]
+    return points.total(gaps * tame) / points.total(tame.astype(float))
+
+
 def _errors(points: Panel, outcome: Floats, expected: Floats) -> tuple[Floats, Floats]:
-    """Each point's absolute error and each task's mean, capped so that a wild point does little."""
+    """Each point's absolute error and each task's mean. They are capped, so a wild point does little."""
     task = points.task
     errors = abs(outcome[task] - points.forecasts.mean())
     ordinary = np.maximum(expected, usual(errors, task))[task]
     ordinary[ordinary == 0] = np.inf
     mean = points.total(np.minimum(errors, _LARGEST_SHARED * ordinary)) / np.bincount(task)
-    return np.minimum(errors, _LARGEST * ordinary), mean
+    # Nor may a shock that no member foresaw, such as a change of base, set the spread for years.
+    foreseeable = _LARGEST * np.maximum(expected, _disagreement(points))
+    kept = np.where(expected > 0, ratio(foreseeable, np.maximum(mean, foreseeable)), 1)
+    return np.minimum(errors, _LARGEST * ordinary) * kept[task], mean * kept
 
 
 def _factor(sums: Fading, group: Ints) -> Floats:
