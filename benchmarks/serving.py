@@ -3,7 +3,7 @@
 python benchmarks/serving.py STORE [--seconds 8] [--clients 4]
 
 It works on a copy of STORE, a SQLite file with results, and on a server of its own on loopback.
-Reads are of the target with most rounds. Posts are of nine forecasts each, to a new target.
+Reads are of the target with most rounds. Posts are of nine forecasts each.
 """
 
 import argparse
@@ -99,7 +99,11 @@ def main():
     parser.add_argument("--clients", type=int, default=4)
     options, count = parser.parse_args(), itertools.count()
     with tempfile.TemporaryDirectory() as folder, Monitor(options.store) as monitor:
-        target = monitor.targets().sort_values("rounds")["target"].iloc[-1]
+        largest = monitor.targets().sort_values(["rounds", "models"]).iloc[-1]
+        target = largest["target"]
+        keys = "".join(f"&key={quote(key)}" for key in largest["keys"].split(", ") if key)
+        composite = monitor.forecast(target=target, quantiles=[0.25, 0.5, 0.75])
+        sample = composite.head(27).drop(columns="model").to_csv(index=False)
         back_up(monitor.database, Path(folder, "copy.db"))
         only = f"target={quote(target)}&limit=100"
         requests = {
@@ -110,7 +114,16 @@ def main():
                 f"/api/forecast?{only}&quantiles=0.5{next(count)}1",
             ),
             "scores page": lambda: ("GET", f"/api/scores?{only}"),
-            "post": lambda: ("POST", "/api/forecasts", world.forecast_table(next(count))),
+            "post to a small target": lambda: (
+                "POST",
+                "/api/forecasts",
+                world.forecast_table(next(count)),
+            ),
+            "post to that target": lambda: (
+                "POST",
+                f"/api/forecasts?model=m{next(count)}{keys}",
+                sample,
+            ),
         }
         print("| State | Request | Count | A second | Median, ms | 99th percentile, ms |")
         print("|---|---|---|---|---|---|")

@@ -5,7 +5,6 @@ import re
 import polars as pl
 import pytest
 from fastapi.testclient import TestClient
-from polars.testing import assert_frame_equal
 
 from ordeals import world
 from prequent import Monitor
@@ -76,7 +75,7 @@ def test_the_pages_add_up_to_the_table(client, filled):
         rows, following = rows + page["rows"], page["next"]
     whole = forecasts.forecast(filled, origin="all", quantiles=[0.1, 0.9]).frame
     assert (following, page["total"]) == (None, 72)
-    assert_frame_equal(pl.DataFrame(rows).cast(whole.schema), whole, check_exact=True)
+    assert rows == whole.cast({pl.Date: pl.String}).to_dicts()
     csv = client.get("/api/scores?format=csv&limit=2")
     assert len(csv.text.splitlines()) == 3
     assert "offset=2" in csv.links["next"]["url"]

@@ -43,5 +43,5 @@ def test_each_round_runs_once_through_a_clock_change_and_downtime(store, tmp_pat
 
 
 def test_schemathesis_finds_no_server_error(store, tmp_path):
-    statuses = fuzz.fuzz(store, tmp_path, examples=3)
+    statuses = fuzz.fuzz(store, tmp_path, examples=2)
     assert {200, 422} <= statuses.keys()

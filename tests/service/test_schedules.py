@@ -15,10 +15,11 @@ import pytest
 
 from ordeals import world
 from prequent.errors import PrequentError
-from prequent.monitor import listings, status
+from prequent.monitor import intake, listings, status
 from prequent.scheduler.agenda import Agenda
 from prequent.scheduler.config import Backups, Channel, Config, Reports, load
 from prequent.scheduler.cron import Schedule
+from prequent.store import inputs
 
 QUIET = {"report": Reports("off"), "backup": Backups("off")}
 
@@ -204,3 +205,17 @@ def test_serve_works_at_start_logs_json_and_stops_on_sigterm(filled, store, tmp_
     assert re.search(r"backup \(0 3 \* \* \* in UTC\): \w+ [\d-]+ 03:00 UTC, then", said)
     assert "replayed 1 of 13" in said
     assert (tmp_path / "reports" / "latest.html").exists()
+
+
+def test_a_fault_in_one_target_does_not_hold_up_the_next(workspace, tmp_path, monkeypatch):
+    for target in ("a", "b"):
+        (file := tmp_path / f"{target}.csv").write_text(world.forecast_table(0, target=target))
+        intake.ingest_forecasts(workspace, file)
+    usual = inputs.read
+    monkeypatch.setattr(
+        inputs, "read", lambda *given: 1 / 0 if given[2].name == "a" else usual(*given)
+    )
+    agenda = Agenda(workspace, Config(**QUIET), tmp_path)
+    assert agenda.run_due() == ["recalibrate"]
+    states = dict(status.status(workspace).frame.select("name", "state").rows())
+    assert [states[name] for name in ("recalibrate", "a", "b")] == ["failing", "stale", "ok"]

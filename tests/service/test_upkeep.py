@@ -1,3 +1,4 @@
+import errno
 import sqlite3
 import threading
 from contextlib import closing
@@ -99,6 +100,8 @@ def test_faults_have_their_own_remedies(tmp_path):
         Monitor(tmp_path / "text.db" / "below.db").set_target("t")
     with pytest.raises(FileNotFoundError), Monitor(tmp_path / "new.db").database.write():
         (tmp_path / "absent").read_text()
+    with pytest.raises(StoreError, match="Free some"), Monitor(tmp_path / "new.db").database.read():
+        raise OSError(errno.ENOSPC, "No space left on device")
 
 
 @pytest.mark.parametrize("new_store", ["postgres"], indirect=True)

@@ -7,18 +7,19 @@ often, runs once; and two services share the work.
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from prequent.errors import PrequentError, Stopping
+from prequent.errors import PrequentError, Stopping, StoreError
 from prequent.monitor.recalibration import recalibrate
-from prequent.monitor.workspace import Workspace
+from prequent.monitor.workspace import Workspace, with_data
 from prequent.scheduler import archive
 from prequent.scheduler.config import Config
 from prequent.scheduler.cron import Schedule, pause
+from prequent.scheduler.faults import FAULTS, in_words
 from prequent.scheduler.notifier import Notifier, message
 from prequent.scheduler.pickup import Pickup
 from prequent.store import jobs
@@ -72,8 +73,22 @@ class Agenda:
             raise Stopping("The service is stopping.")
 
     def _recalibrate(self) -> str | None:
-        summary = recalibrate(self.workspace)
+        try:
+            summary = recalibrate(self.workspace)
+        except StoreError:
+            raise
+        except FAULTS:
+            self._recalibrate_each()
+            raise
         return None if summary.run is None else " ".join(str(summary).split())
+
+    def _recalibrate_each(self) -> None:
+        """One target's fault must not leave those after it out of date."""
+        with self.workspace.database.read() as connection:
+            names = [stored.name for stored, _ in with_data(connection)]
+        for name in names:
+            with suppress(*FAULTS):
+                recalibrate(self.workspace, target=name)
 
     def begin(self) -> None:
         """Records the schedules, and makes the eager duties due."""
@@ -136,7 +151,7 @@ class Agenda:
                 outcome = duty.work()
             except Stopping:
                 raise
-            except Exception as error:
+            except FAULTS as error:
                 self._record(_failed(job, duty, error, self.workspace.now()), job)
                 return False
             if outcome:
@@ -164,10 +179,9 @@ class Agenda:
         return True
 
 
-def _failed(job: Job, duty: Duty, error: Exception, now: datetime) -> Job:
-    foreseen = isinstance(error, PrequentError | OSError)
-    text = str(error) if foreseen else f"{type(error).__name__}: {error}"
-    log.error("%s failed: %s", duty.name, text, exc_info=not foreseen, extra={"job": duty.name})
+def _failed(job: Job, duty: Duty, error: BaseException, now: datetime) -> Job:
+    text = in_words(error)
+    log.error("%s failed: %s", duty.name, text, extra={"job": duty.name})
     return replace(
         job,
         due_at=min(now + pause(job.failures + 1), duty.schedule.after(now)),

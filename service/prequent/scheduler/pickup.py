@@ -17,6 +17,7 @@ from prequent.ingest.inputs import Input, find_inputs
 from prequent.monitor import intake
 from prequent.monitor.workspace import Workspace
 from prequent.scheduler.config import Watch
+from prequent.scheduler.faults import FAULTS, in_words
 from prequent.scheduler.notifier import Notifier, message
 from prequent.store import jobs
 from prequent.store.jobs import Sighting
@@ -102,14 +103,14 @@ class Pickup:
             if len(files) > 1:
                 ingest(self._workspace, inputs, dry_run=True, **options)
             receipt = ingest(self._workspace, inputs, **options)
-        except StoreError:
-            raise
-        except PrequentError as error:
+        except (StoreError, OSError, MemoryError):
+            raise  # No fault of the file's, so it is tried again.
+        except FAULTS as error:
             if len(files) > 1:
                 half = len(files) // 2
                 first, second = self._take(files[:half]), self._take(files[half:])
                 return first[0] + second[0], first[1] + second[1]
-            name, lines = files[0].input.name, str(error).splitlines()
+            name, lines = files[0].input.name, in_words(error).splitlines()
             problem = "\n".join(lines[:_SHOWN])
             self._note(files, {name: problem if name in problem else f"{name}: {problem}"})
             return 0, 1

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from prequent.errors import StoreError
 from prequent.resources import shipped
 from prequent.store import schema
-from prequent.store.faults import explained
+from prequent.store.faults import NO_ROOM, explained
 from prequent.store.locks import ADVISORY_KEY, AdvisoryLocks, FileLocks, Locks
 
 _BUSY_SECONDS = 600
@@ -177,6 +177,11 @@ class Database:
         try:
             yield
         except caught as error:
+            raise explained(error, self.name) from error
+        except OSError as error:
+            # A transaction's temporary files can fill a disk too. Other faults are the caller's.
+            if error.errno not in NO_ROOM:
+                raise
             raise explained(error, self.name) from error
 
     def _accept(self, revision: str) -> None:

@@ -12,13 +12,14 @@ _FORBIDDEN = "Check that its folder exists, and that you may read and write ther
 _BUSY = "Another program is holding it. Try again when that has finished"
 _UNREACHABLE = "Check the URL, and that the server is running. Trying again is safe"
 
-# By SQLite's primary result code, by PostgreSQL's SQLSTATE, or by the system's error number.
+# By SQLite's primary result code, and by PostgreSQL's SQLSTATE.
 _SQLITE = {
     **{3: _FORBIDDEN, 8: _FORBIDDEN, 14: _FORBIDDEN, 5: _BUSY, 6: _BUSY},
     **{10: f"The disk is full or failing. {_FULL}", 13: _FULL, 11: _DAMAGED, 26: _DAMAGED},
 }
 _POSTGRES = {"53100": _FULL, "55P03": _BUSY, "42501": "Grant this role the right to use it"}
-_SYSTEM = {errno.ENOSPC: _FULL, errno.EDQUOT: _FULL, errno.EFBIG: _FULL}
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def explained(error: BaseException, store: str) -> PrequentError:
@@ -33,7 +34,7 @@ def explained(error: BaseException, store: str) -> PrequentError:
 def _remedy(error: BaseException, cause: BaseException) -> str:
     otherwise = "Nothing was changed. `prequent db check` looks for damage"
     if isinstance(cause, OSError):
-        return _SYSTEM.get(cause.errno or 0, _FORBIDDEN)
+        return f"Look at TMPDIR too. {_FULL}" if cause.errno in NO_ROOM else _FORBIDDEN
     if code := getattr(cause, "sqlite_errorcode", None):
         return _SQLITE.get(code & 0xFF, otherwise)
     if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError):
