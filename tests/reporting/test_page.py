@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 import socket
 from pathlib import Path
@@ -43,13 +44,8 @@ def drawn(page, chart):
 
 def choose(page, name, value):
     page.locator(f".shown [data-pick={name}]").select_option(value)
-    follower = "fan" if name == "series" else "pit"
-    state = f"[{json.dumps(value, ensure_ascii=False)},"
-    page.wait_for_function(
-        "([name, state]) => document.querySelector(`.shown [data-chart=${name}]`)"
-        "?.dataset.drawn?.startsWith(state)",
-        arg=[follower, state],
-    )
+    chart = page.locator(f".shown [data-chart={'fan' if name == 'series' else 'pit'}]")
+    expect(chart).to_have_attribute("data-drawn", re.compile(re.escape(value)))
 
 
 def slide(page, name, value):

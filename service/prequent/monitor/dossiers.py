@@ -62,12 +62,12 @@ def dossier(view: View, request: Request) -> Dossier | None:
     history = weights.filter(pl.col("origin") >= origins[0])
     return Dossier(
         scope.target,
-        origins=[clock.text(origin) for origin in (origins[0], origins[-1])],
+        origins=[str(each) for each in clock.exactly(pl.Series([origins[0], origins[-1]]))],
         run=view.stored.run,
         stale=not view.stored.current,
         record=found,
         outlook=as_published(view, newest, _publishers(view, origins[-1:]).get(origins[-1])),
-        weights=history.with_columns(clock.show(history["origin"])),
+        weights=history.with_columns(clock.exactly(history["origin"])),
         health=health.health(timeline, origins, scope, as_of),
         changes=health.changes(timeline, recent, scope, until, weights) if recent[1:] else None,
         alarms=alarms,

@@ -19,7 +19,7 @@ from prequent.reporting import forecasts as views
 from prequent.reporting.report.dossier import LEVELS, Outlook, with_series
 from prequent.store import runs
 
-_PAST_TIMES = 40
+_PAST_TIMES = 30
 _TASK = ("series", "time", "horizon")
 
 
@@ -35,7 +35,7 @@ class Rounds:
         headings = [heading for heading, _ in rounds]
         scope = replace(view.scope, first=EARLIEST, last=LATEST)
         tasks = views.tasks_of(headings, view.catalogue.roster.series, scope)
-        return cls(with_series(tasks, scope.target.keys), Issued.of([each for _, each in rounds]))
+        return cls(with_series(tasks, scope.keys), Issued.of([each for _, each in rounds]))
 
     def forecasts(self, tasks: pl.DataFrame, columns: Sequence[str] = _TASK) -> pl.DataFrame:
         chosen = self.issued.composite.take(tasks["row"].to_numpy())
@@ -60,7 +60,7 @@ def outlook(
     first: str | None,
 ) -> Outlook:
     """The largest series that fit in about `room` rows, after the one named `first`."""
-    *earlier, last = view.results.rounds(origins[-_PAST_TIMES:][0], origins[-1])
+    *earlier, last = view.results.rounds(origins[-1 - _PAST_TIMES :][0], origins[-1])
     newest, past = Rounds.of(view, [last]), Rounds.of(view, earlier)
     composite = newest.forecasts(newest.tasks)
     entries = _entries(view, timeline, origins[-1])
@@ -98,7 +98,7 @@ def as_published(view: View, now: Outlook, run: int | None) -> Outlook:
         return now
     scope = replace(view.scope, target=publication.catalogue.target)
     tasks = views.tasks_of([publication.heading], publication.catalogue.roster.series, scope)
-    tasks = with_series(tasks, scope.target.keys).filter(pl.col("series").is_in(now.series))
+    tasks = with_series(tasks, scope.keys).filter(pl.col("series").is_in(now.series))
     then = summarised(tasks.select(_TASK), publication.composite.take(tasks["row"].to_numpy()))
     same = then.sort(_TASK).equals(now.composite.sort(_TASK))
     return replace(now, published_by=run, published=then.clear() if same else then)
@@ -133,7 +133,7 @@ def _entries(view: View, timeline: Timeline, origin: int) -> pl.DataFrame:
         for name, names in (("model", roster.models), ("scenario", roster.scenarios))
     )
     rows = scope.of_models(rows) if scope.models else rows.filter("member")
-    return with_series(rows, scope.target.keys)
+    return with_series(rows, scope.keys)
 
 
 def _by_size(composite: pl.DataFrame, first: str | None) -> list[str]:
@@ -167,7 +167,7 @@ def _outcomes(view: View, timeline: Timeline, as_of: int) -> pl.DataFrame:
     scope = replace(view.scope, first=EARLIEST, last=LATEST, horizons=())
     zero = pl.lit(0, pl.Int64)
     named = with_series(
-        scope.named_versions(rows.with_columns(origin=zero, horizon=zero)), scope.target.keys
+        scope.named_versions(rows.with_columns(origin=zero, horizon=zero)), scope.keys
     )
     return named.select(*key, outcome="value").sort(key)
 

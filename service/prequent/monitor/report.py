@@ -90,7 +90,7 @@ def contents(self: Workspace) -> dict[str, Contents]:
     with query(self, {}) as found:
         listed = {}
         for view in found.computed:
-            origins = view.scope.target.clock.show(
+            origins = view.scope.target.clock.exactly(
                 pl.Series(view.results.origins(), dtype=pl.Int64)
             )
             version = (view.stored.revision, view.stored.run)

@@ -29,7 +29,7 @@ def mixer(
     view: View, timeline: Timeline, origin: int, issued: Issued, series: Sequence[str], room: int
 ) -> Mixer | None:
     """For the furthest task of each series, as far as `room` allows. `issued` is the round's."""
-    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.target.keys
+    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.keys
     numbers, issued = tasks["task"].to_numpy(), issued.take(tasks["composite_row"].to_numpy())
     members, entries = _own_forecasts(timeline, numbers, issued)
     if not members.numeric:
@@ -37,7 +37,12 @@ def mixer(
     whole = (timeline.settings.kind or KINDS[timeline.kinds[tasks["round"][0]]]) == "count"
     forecasts, roster = members.forecasts, timeline.roster
     grid = thresholds(forecasts, members.task, issued.composite, whole=whole)
-    where = pl.struct(keys).struct.json_encode() if keys else pl.lit("{}")
+    named = zip(view.scope.keys, keys, strict=True)
+    where = (
+        pl.struct(pl.col(own).alias(key) for key, own in named).struct.json_encode()
+        if keys
+        else pl.lit("{}")
+    )
     heads = views.audit(tasks.select("series", "time", "horizon", where=where), issued)
     heads = heads.with_columns(thresholds=as_lists(grid), above=above(issued.composite, grid))
     rows = entries.select(
@@ -58,7 +63,7 @@ def _furthest(
     view: View, timeline: Timeline, origin: int, series: Sequence[str], room: int
 ) -> pl.DataFrame:
     tasks = timeline.tasks.filter("combined", pl.col("origin") == origin)
-    tasks = with_series(view.scope.named(tasks, timeline.roster.series), view.scope.target.keys)
+    tasks = with_series(view.scope.named(tasks, timeline.roster.series), view.scope.keys)
     order = pl.DataFrame({"series": series}, {"series": pl.String})
     tasks = order.join(tasks.unique("series", keep="last"), "series", maintain_order="left")
     voices = len(timeline.entries_of(tasks["task"].to_numpy())) / len(tasks)
@@ -118,7 +123,7 @@ class Trials:
                 raise UsageError(f"{target!r} has no round at {origin}.")
             inputs = replace(bench.inputs, load=partial(blocks.load, view.connection))
             trial = bench.trial(what_if.with_priors(inputs, next(what_if.corners(priors))))
-        tasks = with_series(trial.tasks, view.scope.target.keys)
+        tasks = with_series(trial.tasks, view.scope.keys)
         task = tasks.filter(pl.col("series") == series, pl.col("horizon").eq_missing(horizon))[:1]
         if task.is_empty():
             raise UsageError("With those priors, no member answers this task.")

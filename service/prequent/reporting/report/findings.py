@@ -130,13 +130,17 @@ def _trust(dossier: Dossier, own: dict[str, Any], *, briefly: bool) -> Iterator[
         how = f"{abs(1 - skill):.0%} {side} than" if abs(1 - skill) >= 0.005 else "the same as"
         yield f"It scores {how} the average model."
     if len(others) > 1:
-        faulty = sum(tone_of(verdict) == "bad" for verdict in others["verdict"])
-        if faulty:
-            yield f"Miscalibrated: {faulty} of the {len(others)} models."
+        pairs = others.select("model", "verdict").iter_rows()
+        if faulty := [model for model, verdict in pairs if tone_of(verdict) == "bad"]:
+            many = f"{len(faulty)} of the {len(others)} models"
+            yield f"Miscalibrated: {some(faulty) if len(faulty) <= _NAMED else many}."
 
 
 def _changes(changes: Changes) -> Iterator[str]:
-    news = [counted(changes.rounds, "new round"), counted(changes.outcomes, "new outcome")]
+    news = [
+        counted(changes.rounds, "new round"),
+        counted(changes.outcomes, "new outcome") if changes.outcomes else "no new outcome",
+    ]
     news += [counted(changes.revised, "revised outcome")] if changes.revised else []
     later = f" Outcomes after the newest round: {changes.later:,}." if changes.later else ""
     yield f"Since {to_the_minute(changes.since)}: {some(news)}.{later}"

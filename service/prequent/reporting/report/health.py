@@ -53,7 +53,7 @@ def changes(
     old, new = (weights.filter(pl.col("origin") == origin) for origin in (since, newest))
     moved = old.select("model", before="weight").join(new.select("model", "weight"), "model")
     return Changes(
-        since=scope.target.clock.text(since),
+        since=str(scope.target.clock.exactly(pl.Series([since])).item()),
         rounds=len(origins) - 1,
         outcomes=int(news["first"].sum()),
         revised=_revised(news),

@@ -34,7 +34,7 @@ def record(scored: pl.DataFrame | None, models: pl.DataFrame, scope: Scope) -> R
         .with_columns(pl.col("n").fill_null(0), pl.col("verdict").fill_null(_UNJUDGED))
         .sort("relative_skill", "model", nulls_last=True)
     )
-    weakness, measure = _weakness(kept, scope.target.keys)
+    weakness, measure = _weakness(kept, scope.keys)
     # An event has only two outcomes, so its reliability curve says more than its PIT.
     ranked = bool(shown["pit_low"].count()) and (
         scope.target.categorical or not shown["brier"].count()

@@ -2,6 +2,7 @@
 
 const LIVE = "live" in document.body.dataset;
 const rounded = (value, digits) => value.toLocaleString("en", { maximumSignificantDigits: digits });
+const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
 const quoted = (word) => (/^[\w.=+:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function densityOf(thresholds, above) {
@@ -105,7 +106,7 @@ class Sliders {
       const share = prior(name) / sum([...present], prior);
       if (kind === "scenario") input.value = prior(name);
       input.parentElement.hidden = !present.has(name);
-      input.nextElementSibling.value = input.ariaValueText = `${Math.round(100 * share || 0)}%`;
+      input.nextElementSibling.value = input.ariaValueText = percent(share || 0);
     }
   }
 
