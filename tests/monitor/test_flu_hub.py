@@ -90,5 +90,6 @@ def test_the_same_hub_again_changes_nothing(flu, unpacked):
 
 
 def test_the_hubs_ensemble_is_found_too_narrow_in_the_second_season(flu):
-    (raised_at,) = flu.alarms(model="FluSight-ensemble", kind="too_narrow")["raised_at"]
+    found = flu.alarms(target=TARGET, model="FluSight-ensemble", kind="too_narrow")
+    (raised_at,) = found["raised_at"]
     assert pd.Timestamp("2024-11-23") <= raised_at <= pd.Timestamp("2025-03-01")
