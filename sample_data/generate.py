@@ -58,7 +58,7 @@ def naive(history, horizon):
     return history[-1]
 
 
-# Each states about the spread of its own errors in the warm-up. `trend` claims well under half of it.
+# Each states about the spread of its errors in the warm-up, but `trend` claims under half of it.
 MODELS = {seasonal: 1.0, smoothing: 1.1, tracker: 1.1, trend: 0.4, naive: 1.1}
 
 
