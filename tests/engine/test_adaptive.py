@@ -148,6 +148,13 @@ def test_points_get_a_spread_that_fits_each_series(play):
     assert coverage.min() > 0.7
 
 
+def test_a_shock_that_nobody_foresaw_does_not_blow_up_later_spreads(play):
+    world = normal_world(18, rounds=50, series=5, bias=[0] * 3, error=0.4)
+    world.outcome[25:28] += 1000
+    monitor = play(World(world.outcome, world.mean, None))
+    assert score(monitor, start=30) < 3 * score(monitor, start=5, end=24)
+
+
 def test_a_correction_keeps_the_bounds_and_the_mass_on_them(play):
     world = normal_world(13, rounds=40, series=10, bias=[-1, -1], level=0)
     monitor = play(World(np.maximum(world.outcome, 0), world.mean, world.sd), kind="nonnegative")

@@ -128,7 +128,7 @@ def _disagreement(points: Panel) -> Floats:
 
 
 def _errors(points: Panel, outcome: Floats, expected: Floats) -> tuple[Floats, Floats]:
-    """Each point's absolute error and each task's mean. They are capped, so a wild point does little."""
+    """Each point's absolute error and each task's mean, capped against wild points."""
     task = points.task
     errors = abs(outcome[task] - points.forecasts.mean())
     ordinary = np.maximum(expected, usual(errors, task))[task]
