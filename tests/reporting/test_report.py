@@ -132,11 +132,11 @@ def test_a_benchmark_alone_is_the_subject_since_there_is_no_composite(monitor, s
 
 
 def test_many_series_are_cut_to_fit_and_the_page_says_so(monitor, sample, tmp_path):
-    series = {f"shop {number}": 10.0 + number for number in range(1500)}
+    series = {f"shop {number}": 10.0 + number for number in range(1100)}
     report = sample(series=series, rounds=3).into(monitor).report(tmp_path / "report.html")
     shown = report.dossiers[0].outlook.series
-    assert shown[0] == "shop 1499"
-    assert f"the largest {len(shown):,} of 1,500 series" in (tmp_path / "report.html").read_text()
+    assert shown[0] == "shop 1099"
+    assert "the largest 1,000 of 1,100 series" in (tmp_path / "report.html").read_text()
     assert (tmp_path / "report.html").stat().st_size < 3e6
     assert monitor.report(series="shop 0").dossiers[0].outlook.series[0] == "shop 0"
 

@@ -20,6 +20,7 @@ from prequent.reporting.report.dossier import LEVELS, Outlook, with_series
 from prequent.store import runs
 
 _PAST_TIMES = 30
+_MOST_SERIES = 1000
 _TASK = ("series", "time", "horizon")
 
 
@@ -66,7 +67,8 @@ def outlook(
     entries = _entries(view, timeline, origins[-1])
     names = _by_size(composite, first)
     times = min(max(_PAST_TIMES, 3 * composite["time"].n_unique()), 5 * _PAST_TIMES)
-    series = names[: max(1, room // (2 * times + len(entries) // max(len(names), 1)))]
+    fitting = room // (2 * times + len(entries) // max(len(names), 1))
+    series = names[: min(max(fitting, 1), _MOST_SERIES)]
     shown = pl.col("series").is_in(series)
     tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
     forecasts = timeline.load(entries["entry"].to_numpy(), timeline.inputs.load)
