@@ -162,8 +162,6 @@ def _ingest(operation: str, source: object, store: Store, timing: Timing, *group
     from prequent.monitor import intake
 
     options: dict[str, Any] = given(*groups) | {"settings": given(timing)}
-    if timing.step and operation == "ingest_forecasts":
-        options["step"] = timing.step
     if "models" in options:
         options["models"] = [name for names in options["models"] for name in names.split(",")]
     options["where"] = pairs(options.get("where"), "--where")

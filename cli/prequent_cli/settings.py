@@ -14,6 +14,7 @@ models = group("List models, and set their roles, priors and names.")
 targets = group("List targets, and change their settings.")
 
 AGAIN = "Run `prequent recalibrate` to apply it."
+_FIELDS = {"order": ["categories", "ordered"]}
 
 
 @dataclass
@@ -107,7 +108,11 @@ def set_target(
     """
     from prequent.monitor import configuration
 
-    changes = dict.fromkeys(reset or ()) | given(choices, timing)
+    names = [name.replace("-", "_") for name in reset or ()]
+    fields = [field for name in names for field in _FIELDS.get(name, [name])]
+    changes = dict.fromkeys(fields) | given(choices, timing)
+    if "timezone" in names:
+        changes["timezone"] = "UTC"
     if order is not None:
         changes |= {"categories": [part.strip() for part in order.split(",")], "ordered": True}
     if not changes:

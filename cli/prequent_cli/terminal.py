@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _MOST_ROWS = 300
+_GAP = 2
+_WRAPPED = 22
 _QUIET_SECONDS = 3.0
 _HEADINGS = {
     "coverage_50": "50% held",
@@ -85,26 +87,52 @@ def _print(frame: "pl.DataFrame", title: str | None) -> None:
     if title is not None:
         title = ", ".join([title, *(f"{column.name} {_cell(column[0])}" for column in same)])
         columns = [c for c in columns if not any(c is constant for constant in same)]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for column in columns:
-        heading = Text(harmless(_HEADINGS.get(column.name, column.name.replace("_", " "))))
-        side = "right" if column.dtype.is_numeric() else "left"
-        table.add_column(heading, justify=side, overflow="fold")  # type: ignore[arg-type]
-    for row in zip(*(column.head(_MOST_ROWS) for column in columns), strict=True):
-        table.add_row(*(Text(_cell(value)) for value in row))
     console = Console(width=None if sys.stdout.isatty() else 400)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    headings = [harmless(_HEADINGS.get(c.name, c.name.replace("_", " "))) for c in columns]
+    cells = [[_cell(value) for value in column.head(_MOST_ROWS)] for column in columns]
+    widths = _widths(headings, cells, console.width)
+    for column, heading, width in zip(columns, headings, widths, strict=False):
+        side: Literal["left", "right"] = "right" if column.dtype.is_numeric() else "left"
+        table.add_column(Text(heading), justify=side, overflow="fold", width=width)
+    for row in zip(*cells[: len(widths)], strict=True):
+        table.add_row(*map(Text, row))
     if title is not None:
         console.print(Text(harmless(title), style="bold"))
     with console.capture() as captured:
         console.print(table)
     print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
+    if hidden := headings[len(widths) :]:
+        say(f"No room for {', '.join(hidden)}: widen the terminal, or use --format csv.")
     if len(frame) > _MOST_ROWS:
         say(f"{len(frame) - _MOST_ROWS:,} more rows: use --format csv or --output for all of them.")
+
+
+def _widths(headings: list[str], cells: list[list[str]], room: int) -> list[int]:
+    """The widths of as many columns as fit. Headings and sentences wrap, and numbers never do."""
+    from rich.cells import cell_len
+
+    least, body, most = [], [], []
+    for heading, own in zip(headings, cells, strict=True):
+        longest = max(map(cell_len, own))
+        body.append(max(longest, *map(cell_len, heading.split() or [""])))
+        least.append(min(body[-1], _WRAPPED))
+        most.append(max(longest, cell_len(heading)))
+    while len(least) > 1 and sum(least) + _GAP * (len(least) - 1) > room:
+        least.pop()
+    spare = room - sum(least) - _GAP * (len(least) - 1)
+    for wanted in (body, most):
+        for place in sorted(range(len(least)), key=lambda place: wanted[place] - least[place]):
+            more = max(0, min(spare, wanted[place] - least[place]))
+            least[place] += more
+            spare -= more
+    return least
 
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, datetime):
-        return value.strftime("%Y-%m-%d %H:%M")
+        repeated = value.replace(fold=0).utcoffset() != value.replace(fold=1).utcoffset()
+        return value.strftime("%Y-%m-%d %H:%M%z" if repeated else "%Y-%m-%d %H:%M")
     return "" if value is None else harmless(str(value))

@@ -99,6 +99,22 @@ class Clock(msgspec.Struct, frozen=True):
     def text(self, tick: int) -> str:
         return str(self.show(pl.Series([tick], dtype=pl.Int64)).item())
 
+    def telling(self, ticks: pl.Series) -> "Clock":
+        """The coarsest clock that shows those ticks exactly. An origin can fall within a period.
+
+        >>> Clock("month").telling(pl.Series([DAY - 1])).kind
+        'date'
+        """
+        if self.kind in ("integer", "timestamp"):
+            return self
+        ticks = ticks.unique()
+        if (self.show(ticks) != self.show(ticks + 1)).all():
+            return self
+        return Clock("timestamp" if self.kind == "date" else "date", self.timezone).telling(ticks)
+
+    def exactly(self, ticks: pl.Series) -> pl.Series:
+        return self.telling(ticks).show(ticks)
+
     def shift(self, ticks: pl.Series, span: Span) -> pl.Series:
         """Days and months follow the local calendar, and a month's end stays a month's end."""
         self.check(span)
@@ -130,16 +146,34 @@ class Clock(msgspec.Struct, frozen=True):
         least = {"quarter": Span(3, "mo"), "month": Span(1, "mo"), "integer": Span(1, "")}
         return Span(size, unit) if size else least.get(self.kind, Span(1, "d"))
 
+    def step_of(self, tasks: pl.DataFrame) -> Span | None:
+        """The step, if there is one, that puts every `time` just `horizon` steps from `origin`."""
+        origins, times, horizons = (tasks[name] for name in ("origin", "time", "horizon"))
+        ahead = (horizons != 0).arg_true()
+        if ahead.is_empty():
+            return None
+        unit = self._unit(pl.concat([origins, times]).unique())
+        leads = self._count(times, unit) - self._count(origins, unit)
+        size = leads[ahead[0]] // horizons[ahead[0]]
+        return Span(size, unit) if size > 0 and (leads == horizons * size).all() else None
+
+    def divides(self, step: Span, times: pl.Series) -> bool:
+        """Whether the times lie whole steps apart."""
+        counts = self._count(times.drop_nulls().unique(), step.unit)
+        return (counts % step.size).n_unique() <= 1 and counts.is_unique().all()
+
     def _unit(self, ticks: pl.Series) -> Unit:
         if self.kind == "integer":
             return ""
         if self.kind != "date" and self.kind != "timestamp":
             return "mo"
-        if (self._wall(ticks) % DAY).n_unique() > 1:
+        wall = self._wall(ticks)
+        # The hour that the clocks repeat has two moments with one time of day.
+        if self.kind == "timestamp" and ((wall % DAY).n_unique() > 1 or wall.is_duplicated().any()):
             return "us"
-        monthly = (self._local(ticks).dt.day() == 1).all() or (
-            self._local(ticks + DAY).dt.day() == 1
-        ).all()
+        days = self._local(ticks).dt.day()
+        same_day = days.n_unique() == 1 and days[0] < 28 and self._count(ticks, "mo").n_unique() > 1
+        monthly = same_day or (self._local(ticks + DAY).dt.day() == 1).all()
         return "mo" if monthly and len(ticks) > 1 else "d"
 
     def _count(self, ticks: pl.Series, unit: Unit) -> pl.Series:

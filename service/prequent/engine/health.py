@@ -5,7 +5,7 @@ import polars as pl
 from prequent.engine.clock import DAY
 from prequent.engine.inputs import Inputs
 from prequent.engine.knowledge import ends
-from prequent.engine.records import KEY_SEPARATOR
+from prequent.engine.records import KEY_SEPARATOR, RETRACTED
 
 _VALUE = pl.col("value")
 
@@ -62,6 +62,17 @@ def unexplained_gaps(inputs: Inputs, released: pl.DataFrame) -> str | None:
     if share < _MANY_GAPS:
         return None
     return f"these are small counts with no zero, and {share:.0%} of the times have no row"
+
+
+def not_an_event(inputs: Inputs, released: pl.DataFrame) -> str | None:
+    """Describes an outcome that is neither 0 nor 1, if the forecasts are all of an event."""
+    forms = set(inputs.forecasts["form"].unique()) - {RETRACTED}
+    latest = released.filter(ends("outcome"), _VALUE.is_not_nan())
+    if forms != {"event"} or (odd := latest.filter(~_VALUE.is_in([0.0, 1.0]))).is_empty():
+        return None
+    time = odd["time"][0]
+    when = "" if time is None else f" for {inputs.target.clock.text(time)}"
+    return f"the forecasts are of an event, but the outcome{when} is {odd['value'][0]:g}"
 
 
 def mismatch_hints(inputs: Inputs, released: pl.DataFrame) -> list[str]:

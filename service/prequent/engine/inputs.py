@@ -63,9 +63,12 @@ class Inputs:
     def step(self) -> Span:
         if step := self.target.settings.step:
             return Span.parse(step)
-        return self.target.clock.common_step(
-            self.forecasts["origin"].unique(), self.forecasts["time"]
-        )
+        clock, times = self.target.clock, self.forecasts["time"].unique()
+        # One file's count can be an accident, such as horizon 1 from a Monday to its Saturday.
+        fitting = [s for s in map(Span.parse, self.target.horizon_steps) if clock.divides(s, times)]
+        if len(fitting) == 1:
+            return fitting[0]
+        return clock.common_step(self.forecasts["origin"].unique(), times)
 
     def later(self, ticks: pl.Series, span: str) -> pl.Series:
         """Those moments moved on by a span, which may be a number of steps."""

@@ -76,7 +76,10 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
 
 
 class Target(msgspec.Struct, frozen=True):
-    """`clock` and `keys` are fixed by the first data. The user's settings override a layout's."""
+    """`clock` and `keys` are fixed by the first data. The user's settings override a layout's.
+
+    `horizon_steps` are the steps that the horizon columns of its inputs count in.
+    """
 
     name: str
     clock: Clock
@@ -84,6 +87,7 @@ class Target(msgspec.Struct, frozen=True):
     categorical: bool = False
     declared: dict[str, object] = {}
     chosen: dict[str, object] = {}
+    horizon_steps: tuple[str, ...] = ()
 
     @property
     def settings(self) -> Settings:

@@ -20,8 +20,9 @@ from prequent.ingest.inputs import Input, find_inputs
 from prequent.ingest.layouts import FORECAST_LAYOUTS, OUTCOME_LAYOUTS, Layout
 from prequent.ingest.options import DateOrder, ReadOptions
 from prequent.ingest.session import Context, Session
+from prequent.ingest.table import Awaited
 
-__all__ = ["Context", "read_forecasts", "read_hub", "read_outcomes"]
+__all__ = ["Awaited", "Context", "read_forecasts", "read_hub", "read_outcomes"]
 
 
 def read_forecasts(inputs: Sequence[object], options: ReadOptions, context: Context) -> Delivery:
@@ -69,6 +70,9 @@ def _read(
     check_options(options, known)
     session = Session(find_inputs(named), options, context)
     session.read(range(len(session.inputs)), known)
+    if wiser := session.wiser():
+        session = Session(session.inputs, options, wiser)
+        session.read(range(len(session.inputs)), known)
     return session.delivery()
 
 

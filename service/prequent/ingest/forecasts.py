@@ -69,7 +69,10 @@ def _check_kind(block: Block, packed: Packed, target: Target) -> None:
     if settle_kind(block.table, target.name, categorical=categorical) != categorical:
         has, wants = ("categories", "numbers") if categorical else ("numbers", "categories")
         rule = f"{target.name!r} is a target of {wants}, and this is a forecast of {has}"
-        block.flag(np.ones((len(block.tasks), 1), bool), rule, "Give it a target of its own")
+        remedy = "Give it a target of its own"
+        if categorical:
+            remedy += ". If the numbers name categories, undo them and ingest the forecasts first"
+        block.flag(np.ones((len(block.tasks), 1), bool), rule, remedy)
     elif categorical and (known := target.settings.categories):
         _check_categories(block, packed.labels, known)
 

@@ -56,13 +56,28 @@ def steps_from(starts: Ints, counts: Ints, clock: Clock, step: Span) -> Ints:
     return ends
 
 
+def counted_steps(tasks: pl.DataFrame, clock: Clock) -> dict[int, set[str]]:
+    """For each target, the steps that its sources' horizons count in."""
+    found: dict[int, set[str]] = {}
+    steps: dict[bytes, Span | None] = {}
+    columns = ["origin", "time", "horizon"]
+    for own in tasks.select("source", "target", *columns).unique().partition_by("source", "target"):
+        # A round's files mostly ask the same questions.
+        asked = own.select(columns).sort(columns)
+        if (key := asked.to_numpy().tobytes()) not in steps:
+            steps[key] = clock.step_of(asked)
+        if step := steps[key]:
+            found.setdefault(own["target"][0], set()).add(str(step))
+    return found
+
+
 def check_horizons(table: Table, tasks: pl.DataFrame, clock: Clock, step: Span | None) -> None:
     """`tasks` has row, source, target, origin, time and horizon.
 
     A file may count from 0 or from 1, but all its rows for one target must count alike.
     """
     pairs = tasks.select("origin", "time", "horizon").unique()
-    step = step or clock.common_step(pairs["origin"], pairs["time"])
+    step = step or clock.step_of(pairs) or clock.common_step(pairs["origin"], pairs["time"])
     pairs = pairs.with_columns(steps=clock.horizons(pairs["origin"], pairs["time"], step))
     if (pairs["steps"] == pairs["horizon"]).all():
         return

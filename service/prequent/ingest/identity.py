@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -61,7 +62,7 @@ def identify_forecasts(rows: Rows) -> Identities:
     targets, moments, ticks = _timing(rows, ("origin", "time", "issued_at"))
     sound = _sound(moments, ticks)
     for target, own in targets.alike([(t.clock, _step(t)) for t in targets.each]):
-        _complete(table, target, own[sound[own]], ticks, targets.codes)
+        _complete(table, target, own[sound[own]], ticks, targets)
     _check_complete(rows, targets, ticks, sound)
     sound &= ticks["origin"] != NONE
     if rows.future_only:
@@ -127,7 +128,9 @@ def _step(target: Target) -> Span | None:
     return None if step is None else Span.parse(str(step))
 
 
-def _complete(table: Table, target: Target, own: Ints, ticks: dict[str, Ints], codes: Ints) -> None:
+def _complete(
+    table: Table, target: Target, own: Ints, ticks: dict[str, Ints], targets: Targets
+) -> None:
     """Work out, in place, the origins and times that those rows lack."""
     clock, step = target.clock, _step(target)
     origin, time, horizon = (ticks[name] for name in ("origin", "time", "horizon"))
@@ -136,9 +139,14 @@ def _complete(table: Table, target: Target, own: Ints, ticks: dict[str, Ints], c
     own = own[horizon[own] != NONE]
     stated = own[(origin[own] != NONE) & (time[own] != NONE)]
     if len(stated):
-        columns = {"source": table.sources, "target": codes} | ticks
+        columns = {"source": table.sources, "target": targets.codes} | ticks
         tasks = pl.DataFrame({name: values[stated] for name, values in columns.items()})
         horizons.check_horizons(table, tasks.with_columns(row=stated), clock, step)
+        for code, steps in ({} if step else horizons.counted_steps(tasks, clock)).items():
+            each = table.reading.targets[targets.each[code].name]
+            table.reading.targets[each.name] = msgspec.structs.replace(
+                each, horizon_steps=tuple(sorted({*each.horizon_steps, *steps}))
+            )
     step = step or (Span(1, "") if clock.kind == "integer" else None)
     for known, unknown, sign in ((origin, time, 1), (time, origin, -1)):
         rows = own[(known[own] != NONE) & (unknown[own] == NONE)]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Ints
-from prequent.engine.clock import DAY, Clock, ClockKind
+from prequent.engine.clock import DAY, Clock, ClockKind, Span
 from prequent.errors import UsageError
 from prequent.ingest.columns import as_text, distinct
 from prequent.ingest.spellings import NONE, Kind, Spelled, spell
@@ -19,6 +19,12 @@ _EXAMPLES: dict[ClockKind, str] = {
     "month": "2025-03",
     "quarter": "2025Q1",
     "integer": "2025",
+}
+_LENGTHS: dict[int, Span] = {
+    Kind.QUARTER: Span(-3, "mo"),
+    Kind.MONTH: Span(-1, "mo"),
+    Kind.DATE: Span(-1, "d"),
+    Kind.MIDNIGHT: Span(-1, "d"),
 }
 
 
@@ -82,6 +88,15 @@ def parse_moment(text: str, clock: Clock) -> int:
             f"Write it like {_EXAMPLES[clock.kind]}."
         )
     return int(tick)
+
+
+def parse_period(text: str, clock: Clock) -> tuple[int, int]:
+    """The first and last tick of the day, month or quarter that an option names."""
+    last = parse_moment(text, clock)
+    kind = int(spell(pl.Series([text], dtype=pl.String)).kind[0])
+    if clock.kind == "integer" or kind not in _LENGTHS or (last + 1) % 1_000_000:
+        return last, last
+    return clock.shift(pl.Series([last]), _LENGTHS[kind]).item() + 1, last
 
 
 def read_moments(table: Table, names: Sequence[str]) -> dict[str, Moments]:
@@ -160,6 +175,7 @@ def place(table: Table, name: str, moments: Moments, clock: Clock, rows: Ints) -
         rows[unfit & ~skipped],
         name,
         f"this does not fit the target's clock, which counts {clock.kind}s",
-        f"Write it like {_EXAMPLES[clock.kind]}, or give --clock with the target's first data",
+        f"Write it like {_EXAMPLES[clock.kind]}, or undo the target's batches and ingest them "
+        "with --clock",
     )
     return np.where(kinds > Kind.UNREADABLE, ticks, NONE)

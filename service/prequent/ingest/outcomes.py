@@ -87,8 +87,7 @@ def _values(
         target = identities.targets[codes[own[0]]]
         fresh = target.name in table.reading.undecided
         worded = fresh and (
-            bool(target.declared.get("categories"))
-            or _all_words(table, cells.gather(own[filled[own]]))
+            bool(target.settings.categories) or _all_words(table, cells.gather(own[filled[own]]))
         )
         categorical[own] = settle_kind(table, target.name, categorical=worded)
     values = np.full(len(table), np.nan)

@@ -49,7 +49,7 @@ def after_layout(rows: Rows, original: Table) -> Rows:
     rows = replace(rows, table=_picked(table, wanted))
     if keys := table.options.get("keys"):
         rows = replace(rows, keys=tuple(table.find(key, "--key") for key in keys))
-    if reserved := [key for key in rows.keys if key in IDENTITY]:
+    if reserved := [key for key in rows.keys if key in (*IDENTITY, "value")]:
         rule = f"{reserved[0]!r} has a meaning of its own, so it cannot be a key"
         raise Refusal(rule, f"Rename it with --map NAME={reserved[0]}")
     return number_repeats(rows) if table.options.get("number_repeats") else rows

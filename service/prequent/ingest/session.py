@@ -15,24 +15,24 @@ from prequent.ingest.chunks import CHUNK_BYTES, Chunk, Parsed
 from prequent.ingest.findings import Findings, Refusal
 from prequent.ingest.forecasts import forecast_records
 from prequent.ingest.identity import identify_forecasts
-from prequent.ingest.inputs import Input
+from prequent.ingest.inputs import STANDARD_INPUT, Input
 from prequent.ingest.layouts import Layout
 from prequent.ingest.options import ReadOptions
 from prequent.ingest.outcomes import outcome_records
 from prequent.ingest.selection import after_layout, before_layout
-from prequent.ingest.table import SOURCE, Reading, Table
+from prequent.ingest.table import SOURCE, Awaited, Reading, Table
 
 
 @dataclass(frozen=True)
 class Context:
     """What reading needs to know of the store.
 
-    `targets` are those that have data, and `timezones` are set for some that have none yet.
+    `targets` are those that have data, and `awaited` have only settings so far.
     `is_stored` is given a source's name and digest, and `progress` the sources done and in all.
     """
 
     targets: Mapping[str, Target] = field(default_factory=dict)
-    timezones: Mapping[str, str] = field(default_factory=dict)
+    awaited: Mapping[str, Awaited] = field(default_factory=dict)
     is_stored: Callable[[str, str], bool] = lambda name, digest: False
     progress: Callable[[int, int], None] = lambda done, total: None
 
@@ -45,6 +45,7 @@ class Session:
         self.findings = Findings()
         self.records: list[ForecastRecords | OutcomeRecords] = []
         self.done = 0
+        self.hourly: set[str] = set()
 
     def read(self, sources: range, known: dict[str, Layout]) -> None:
         """One chunk is parsed, outside the interpreter's lock, while the last becomes records."""
@@ -100,7 +101,7 @@ class Session:
     def _attempt(self, parsed: Parsed, known: dict[str, Layout]) -> set[int]:
         """The sources that have problems. If there is none, the records are kept."""
         reading = Reading(
-            parsed.frame, self.options, self.inputs, self.context.timezones, dict(self.targets)
+            parsed.frame, self.options, self.inputs, self.context.awaited, dict(self.targets)
         )
         table = Table(parsed.frame, parsed.written, reading, parsed.separator)
         empty = Refusal("there are no rows below the header", "Add some, or leave the file out")
@@ -112,6 +113,7 @@ class Session:
             records = []
             for source in parsed.sources:
                 reading.findings.add(source, refusal.problem(self.inputs[source].name))
+        self.hourly |= reading.hourly
         for source, problems in reading.findings.problems.items():
             self.sources[source].problems += problems
         if not reading.findings.problems:
@@ -119,6 +121,21 @@ class Session:
             self.findings.notes.update(reading.findings.notes)
             self.records += records
         return set(reading.findings.problems)
+
+    def wiser(self) -> Context | None:
+        """The context to read again in, if a new target's first table only seemed to hold dates.
+
+        The order of the files must not decide the clock.
+        """
+        mistaken = {
+            name: replace(self.context.awaited.get(name, Awaited()), clock="timestamp")
+            for name in self.hourly & self.targets.keys() - self.context.targets.keys()
+            if self.targets[name].clock.kind == "date"
+        }
+        once_only = any(place.name == STANDARD_INPUT for place in self.inputs)
+        if not mistaken or once_only or self.options.get("clock"):
+            return None
+        return replace(self.context, awaited={**self.context.awaited, **mistaken})
 
     def delivery(self) -> Delivery:
         """Hands over the records, with like ones joined."""

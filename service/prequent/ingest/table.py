@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Bools, Ints
+from prequent.engine.clock import ClockKind
 from prequent.engine.settings import Target
 from prequent.errors import Problem
 from prequent.ingest.columns import printed, split
@@ -29,20 +30,31 @@ def column_name(written: str) -> str:
     return re.sub(r"\s+", "_", written.strip().lstrip("#^*").strip(' "').lower())
 
 
+@dataclass(frozen=True)
+class Awaited:
+    """What is settled for a target that has no data yet."""
+
+    timezone: str | None = None
+    chosen: Mapping[str, object] = field(default_factory=dict)
+    clock: ClockKind | None = None
+
+
 @dataclass
 class Reading:
     """One attempt to read a table. Its targets and notes are kept only if it finds no problem.
 
     `undecided` are the new targets that are not yet known to be of numbers or of categories.
+    `hourly` are the targets for which some time has a time of day.
     `decimal_marks` remembers which sources of the `original` rows are seen to use each mark.
     """
 
     original: pl.DataFrame
     options: ReadOptions
     inputs: Sequence[Input]
-    timezones: Mapping[str, str]
+    awaited: Mapping[str, Awaited]
     targets: dict[str, Target]
     undecided: set[str] = field(default_factory=set)
+    hourly: set[str] = field(default_factory=set)
     decimal_marks: dict[str, Ints] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
 

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Ints
-from prequent.engine.clock import Clock, ClockKind
+from prequent.engine.clock import DAY, Clock, ClockKind, Span
 from prequent.engine.records import KEY_SEPARATOR
 from prequent.engine.settings import Target
 from prequent.ingest import limits
 from prequent.ingest.columns import as_text, distinct, split, text
 from prequent.ingest.findings import listing
+from prequent.ingest.horizons import DAY_AHEAD
 from prequent.ingest.moments import Moments
 from prequent.ingest.rows import Rows
 from prequent.ingest.spellings import Kind
-from prequent.ingest.table import Table
+from prequent.ingest.table import Awaited, Table
 
 _CONTROLS = r"[\x00-\x08\x0e-\x1f]"
 # The numbers that a spreadsheet gives the days from 1982 to 2064.
@@ -78,17 +79,21 @@ def find_targets(rows: Rows, moments: Mapping[str, Moments]) -> Targets:
     for number, name in enumerate(named):
         described = rows.described.get(name)
         target = reading.targets.get(name)
+        kinds = [tally.reshape(len(named), -1)[number] for tally in tallies]
         if target is None:
-            kinds = [tally.reshape(len(named), -1)[number] for tally in tallies]
-            zone = table.options.get("timezone") or reading.timezones.get(name, "UTC")
-            clock = Clock(table.options.get("clock") or _clock_kind(kinds), zone)
+            awaited = reading.awaited.get(name, Awaited())
+            zone = table.options.get("timezone") or awaited.timezone or "UTC"
+            kind = table.options.get("clock") or awaited.clock
+            clock = Clock(kind or _clock_kind(table, name, kinds, awaited), zone)
             keys = described.keys if described and not table.options.get("keys") else rows.keys
-            target = Target(name, clock, keys)
+            target = Target(name, clock, keys, chosen=dict(awaited.chosen))
             reading.undecided.add(name)
             if clock.kind == "integer" and "time" in moments and not table.options.get("clock"):
                 _note_serials(table, moments["time"].integer)
         else:
             _check_clock(table, target, np.flatnonzero(codes == number))
+            if "time" in moments and kinds[0][Kind.LOCAL :].any():
+                reading.hourly.add(name)
         declared = {**target.declared, **rows.declared, **(described.declared if described else {})}
         if step := table.options.get("step"):
             declared["step"] = step
@@ -96,15 +101,32 @@ def find_targets(rows: Rows, moments: Mapping[str, Moments]) -> Targets:
     return Targets([reading.targets[name] for name in named], codes)
 
 
-def _clock_kind(tallies: list[Ints]) -> ClockKind:
+def _clock_kind(table: Table, name: str, tallies: list[Ints], awaited: Awaited) -> ClockKind:
     """The finest kind of moment in the first column that has any, unless most are integers."""
     for tally in tallies:
         calendar = tally[Kind.QUARTER :]
         if tally[Kind.INTEGER] > calendar.sum():
             return "integer"
-        if calendar.any():
-            return _CLOCKS.get(int(np.flatnonzero(tally)[-1]), "date")
+        if not calendar.any():
+            continue
+        finest = int(np.flatnonzero(tally)[-1])
+        if finest == Kind.MIDNIGHT:
+            step = table.options.get("step") or awaited.chosen.get("step")
+            if any(map(_is_part_of_a_day, (step, table.options.get("lead")))):
+                return "timestamp"
+            table.note(
+                f"The times of {name!r} are all midnight, so they are read as dates. If other "
+                "hours will follow, undo this and give --clock timestamp."
+            )
+        return _CLOCKS.get(finest, "date")
     return "date"
+
+
+def _is_part_of_a_day(span: object) -> bool:
+    if not span or span == DAY_AHEAD:
+        return False
+    size, unit = Span.parse(str(span))
+    return unit == "us" and size % DAY != 0
 
 
 def _note_serials(table: Table, times: Ints) -> None:
@@ -160,7 +182,10 @@ def _key_columns(rows: Rows, target: Target, own: Ints) -> tuple[str, ...]:
     for key in rows.keys:
         if key not in target.keys:
             rule = f"{key!r} is not a key of {target.name!r}, whose keys are: {known}"
-            remedy = f"Choose another target, or ignore the column with --map {key}="
+            remedy = (
+                f"Undo the target's batches and ingest them with --key {key}, choose another "
+                f"target, or ignore the column with --map {key}="
+            )
             filled = (text(table[key].gather(own)) != "").to_numpy()
             _flag_once(table, own[filled], rule, remedy)
     return target.keys

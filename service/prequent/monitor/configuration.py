@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from prequent.engine.clock import Span
 from prequent.engine.inputs import ModelRule, fits
 from prequent.engine.methods import method_named
-from prequent.engine.settings import Role, Settings
+from prequent.engine.settings import Role, Settings, Target
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.workspace import Workspace
 from prequent.store import models, targets
@@ -44,6 +44,9 @@ def apply_settings(
     connection: sa.Connection, stored: StoredTarget, changes: Mapping[str, object]
 ) -> dict[str, object]:
     """Checks and stores the changes, and gives all that the user has now chosen."""
+    if strange := changes.keys() - Settings.__struct_fields__:
+        known = ", ".join(Settings.__struct_fields__)
+        raise UsageError(f"There is no setting {min(strange)!r}. Choose from: {known}.")
     chosen = {
         name: str(value) if name in ("step", "grace", "delay", "spread") else value
         for name, value in (stored.chosen | dict(changes)).items()
@@ -51,15 +54,26 @@ def apply_settings(
     }
     settings = Settings.parse((stored.target.declared if stored.target else {}) | chosen)
     method_named(settings.method)
+    if Span.parse(settings.grace).size < 0:
+        raise UsageError(f"The grace is {settings.grace}, but it cannot be negative.")
     if stored.target:
-        if settings.step:
-            stored.target.clock.check(Span.parse(settings.step))
-        for span in map(Span.parse, (settings.grace, settings.delay or "0")):
-            if span.unit:
-                stored.target.clock.check(span)
+        _check_spans(stored.target, settings)
     if chosen != stored.chosen:
         targets.choose(connection, stored.id, chosen)
     return chosen
+
+
+def _check_spans(target: Target, settings: Settings) -> None:
+    for name in ("step", "grace", "delay"):
+        span = Span.parse(getattr(settings, name) or "0")
+        try:
+            if span.unit or name == "step":
+                target.clock.check(span)
+        except UsageError as error:
+            raise UsageError(
+                f"The {name} of {target.name!r}: {error} If it is left from other data, clear it "
+                f"with `prequent targets set NAME --reset {name}`."
+            ) from None
 
 
 def set_models(

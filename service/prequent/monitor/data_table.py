@@ -25,7 +25,7 @@ from prequent.ingest.numbers import plain_numbers, read_numbers
 from prequent.ingest.options import ReadOptions
 from prequent.ingest.rows import Rows
 from prequent.ingest.selection import after_layout, before_layout
-from prequent.ingest.table import LINE, SOURCE, Reading, Table, column_name
+from prequent.ingest.table import LINE, SOURCE, Awaited, Reading, Table, column_name
 from prequent.store.targets import StoredTarget
 
 MOST_ROWS = 1_000_000
@@ -164,7 +164,7 @@ class DataTable:
     ) -> Reading:
         reading = self.table.reading
         reading.targets = {name: existing} if existing else {}
-        reading.timezones = {name: stored.timezone} if stored and stored.timezone else {}
+        reading.awaited = {name: Awaited(stored.timezone)} if stored else {}
         return reading
 
 

@@ -22,7 +22,7 @@ from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import native, submission
 from prequent.reporting.receipt import Receipt
-from prequent.reporting.selection import Moment, Names
+from prequent.reporting.selection import Moment, Names, column_of
 from prequent.store import models, targets
 
 MANIFEST = "targets.json"
@@ -68,14 +68,14 @@ def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Nam
                 native.outcome_table(held).write_parquet(own / "outcomes.parquet")
                 count += 1
             about, sent = held.target, set(held.forecasts.select("model", "origin").unique().rows())
+            step: dict[str, object] = {"step": str(held.step)} if about.horizon_steps else {}
+            rounds = about.clock.telling(held.forecasts["origin"])
             manifest.append(
                 Exported(
-                    *(about.name, about.clock, about.keys, about.declared | about.chosen),
+                    *(about.name, about.clock, about.keys, step | about.declared | about.chosen),
                     models=list(held.rules),
                     scenario_priors=dict(held.scenario_priors),
-                    exclusions=[
-                        (m, about.clock.text(o)) for m, o in held.exclusions if (m, o) in sent
-                    ],
+                    exclusions=[(m, rounds.text(o)) for m, o in held.exclusions if (m, o) in sent],
                 )
             )
             self.progress("Writing", number, len(found.views))
@@ -182,7 +182,7 @@ def _parts(view: View, hub: Hub, notes: list[str]) -> Iterator[tuple[str, pl.Dat
     about, text = hub.targets[view.stored.name], tasks.cast(pl.String)
     origin = text["origin"][0]
     ids = text.select(
-        *view.scope.target.keys,
+        *(pl.col(column_of(key)).alias(key) for key in view.scope.target.keys),
         "horizon",
         *(pl.col("origin").alias(name) for name in hub.origins),
         *(pl.col("time").alias(name) for name in dict.fromkeys(hub.times)),

@@ -53,7 +53,7 @@ def forecast(
             return Table(stacked(frames, views.COLUMNS), brief=views.side_by_side)
         frames, notes = [], set[str]()
         for view in found.computed:
-            view = view.at(origin, view.results.origins())
+            whole, view = view, view.at(origin, view.results.origins())
             if view.scope.wants(COMPOSITE):
                 rounds = list(view.results.rounds(view.scope.first, view.scope.last))
                 notes |= _caveats(rounds[-1][1]) if rounds else set()
@@ -63,7 +63,7 @@ def forecast(
             if POOL in view.scope.models and POOL not in view.catalogue.roster.models:
                 frames.append(_pools(view, levels))
             if set(view.scope.models) - {COMPOSITE}:
-                frames += _submitted(view, levels)
+                frames += _submitted(whole, origin, levels)
         return found.table(frames, views.COLUMNS, notes=[*notes], brief=views.side_by_side)
 
 
@@ -113,11 +113,11 @@ def _pools(view: View, levels: Floats | None) -> pl.DataFrame:
     return frame.with_columns(model=pl.lit(POOL)) if len(frame) else frame
 
 
-def _submitted(view: View, levels: Floats | None) -> list[pl.DataFrame]:
+def _submitted(view: View, origin: Moment | None, levels: Floats | None) -> list[pl.DataFrame]:
     from prequent.engine.timeline import Timeline
 
-    timeline, scope = Timeline(view.inputs(), weigh_scenarios=False), view.scope
-    roster = timeline.roster
+    timeline = Timeline(view.inputs(), weigh_scenarios=False, intervals=True)
+    roster, scope = timeline.roster, view.at(origin, timeline.origins.tolist()).scope
     wanted = [number for number, model in enumerate(roster.models) if scope.wants(model)]
     entries = timeline.entries.select("task", "model", "scenario").with_row_index("entry")
     entries = entries.filter(pl.col("model").is_in(wanted)).join(timeline.tasks, "task")
@@ -181,7 +181,7 @@ def _as_shown(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
     )
     return rows.select(
         pl.lit(scope.target.name).alias("target"),
-        scope.target.clock.show(rows["origin"]),
+        scope.target.clock.exactly(rows["origin"]),
         pl.col("scenario").replace("", None),
         pl.exclude("origin", "scenario"),
     ).filter(pl.col("model").is_not_null())

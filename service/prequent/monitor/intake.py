@@ -3,15 +3,16 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from prequent.engine.records import Delivery
 from prequent.errors import InputError
 from prequent.ingest import delivery as reading
-from prequent.ingest.options import ReadOptions
+from prequent.ingest.options import CONSTANTS, ReadOptions
 from prequent.monitor.reception import receive
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.receipt import Receipt
+from prequent.reporting.selection import listed
 from prequent.store import batches, targets
 from prequent.store.database import Database
 
@@ -73,7 +74,9 @@ def take(
         raise TypeError(f"unexpected keyword argument {min(strange)!r}")
     dry_run, restate = options.pop("dry_run", False), options.pop("restate", False)
     reason, settings = options.pop("reason", None), options.pop("settings", {})
-    delivery = read(options, _context(workspace, restate=restate))
+    if kind == "forecasts" and (step := settings.get("step")):
+        options["step"] = str(step)
+    delivery = read(_as_text(options), _context(workspace, restate=restate))
     receipt = Receipt.of(delivery)
     database = workspace.database
     if delivery.targets or (delivery.benchmarks and database.exists()):
@@ -92,6 +95,19 @@ def take(
     return receipt
 
 
+def _as_text(options: IngestOptions) -> ReadOptions:
+    """Python callers give numbers and dates where a command has text, and one item for a list."""
+
+    def texts(values: Any) -> list[str]:
+        return [str(value) for value in listed(values)]
+
+    plain: Any = {name: value for name, value in options.items() if value is not None}
+    plain |= {name: str(plain[name]) for name in (*CONSTANTS, "lead", "step") if name in plain}
+    plain |= {name: texts(plain[name]) for name in ("keys", "missing", "models") if name in plain}
+    plain["where"] = {name: texts(values) for name, values in plain.get("where", {}).items()}
+    return cast(ReadOptions, plain)
+
+
 def _context(workspace: Workspace, *, restate: bool) -> reading.Context:
     progress = partial(workspace.progress, "Reading")
     if not workspace.database.exists():
@@ -100,7 +116,7 @@ def _context(workspace: Workspace, *, restate: bool) -> reading.Context:
         stored = targets.listing(connection).values()
         return reading.Context(
             {each.name: each.target for each in stored if each.target},
-            {each.name: each.timezone for each in stored if each.timezone},
+            {each.name: reading.Awaited(each.timezone, each.chosen) for each in stored},
             batches.stored_test(connection, restate=restate),
             progress,
         )

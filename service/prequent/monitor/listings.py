@@ -124,10 +124,10 @@ def outcomes(
             value = "category" if scope.target.categorical else "value"
             ends = ("lower", "upper") if rows["lower"].count() else ()
             shown = rows.select(
-                "target", *scope.target.keys, "time", *only_some, value, *ends
+                "target", *scope.keys, "time", *only_some, value, *ends
             ).with_columns(
                 clock.show(rows["as_of"]),
-                *([clock.show(rows["own"])] if "own" in only_some else []),
+                *([clock.exactly(rows["own"])] if "own" in only_some else []),
             )
             frames.append(shown.rename({"own": "origin"}, strict=False).fill_nan(None))
     return Table(stacked(frames, ("target", "time", "value", "as_of")))

@@ -173,9 +173,15 @@ def rename_model(self: Workspace, old: str, new: str) -> None:
     if new.strip() != new or new in ("", COMPOSITE, old):
         raise UsageError(f"{new!r} cannot be the new name. Choose another.")
     with self.database.write(create=False) as connection:
-        names = set(models.current_names(connection).values())
+        current = models.current_names(connection)
+        names = set(current.values())
         if old not in names:
             raise unknown("model", old, names)
+        if current.get(new, new) not in (new, old):
+            raise PrequentError(
+                f"{new!r} is an earlier name of {current[new]!r}, whose files may still use it. "
+                "Choose another name."
+            )
         for view in select(connection, {}).views if new in names else []:
             both = view.inputs().forecasts.filter(pl.col("model").cast(pl.String).is_in([old, new]))
             task = [name for name in FORECAST_KEY if name != "model"]

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from prequent.engine.clock import EARLIEST, LATEST, Clock, Span
+from prequent.engine.clock import EARLIEST, LATEST, Clock
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.results import Catalogue
 from prequent.engine.settings import COMPOSITE, POOL, Target
@@ -56,8 +56,9 @@ class View:
 
     def groups(self, by: Sequence[str]) -> list[str]:
         """Those of the columns that this target has. `series` stands for all its keys."""
-        keys = self.scope.target.keys
-        wanted = [column for name in by for column in (keys if name == "series" else [name])]
+        keys = self.scope.keys
+        own = dict(zip(self.scope.target.keys, keys, strict=True))
+        wanted = [c for name in by for c in (keys if name == "series" else [own.get(name, name)])]
         return [name for name in dict.fromkeys(wanted) if name in (*keys, *_GROUPINGS)]
 
 
@@ -115,12 +116,9 @@ def check_models(connection: sa.Connection, patterns: Sequence[str]) -> None:
 
 def period(moment: Moment, clock: Clock) -> tuple[int, int]:
     """The first and last tick that a moment covers: a date covers the timestamps of its day."""
-    from prequent.ingest.moments import parse_moment
+    from prequent.ingest.moments import parse_period
 
-    last = parse_moment(str(moment), clock)
-    if clock.kind == "timestamp" and (last + 1) % 1_000_000 == 0:
-        return clock.shift(pl.Series([last]), Span(-1, "d")).item() + 1, last
-    return last, last
+    return parse_period(str(moment), clock)
 
 
 def _scope(target: Target, selection: Selection) -> Scope:

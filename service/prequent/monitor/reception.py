@@ -107,9 +107,12 @@ def _check_and_account(
     """Some doubts show only once the new outcomes sit among the old. They stop the command."""
     after = inputs.read(connection, consignment.target_id, consignment.target)
     released, settings = knowledge.releases(after), after.target.settings
+    arrived = consignment.outcomes if len(consignment.outcomes) else consignment.forecasts
+    source, about = delivery.sources[arrived["source"][0]].name, f"for {after.target.name!r}, "
+    if doubt := health.not_an_event(after, released):
+        remedy = "Nothing was stored. Give 1 where the event happened, and 0 where it did not"
+        raise InputError([*receipt.problems, Problem(source, about + doubt, remedy)])
     if len(consignment.outcomes) and not after.target.categorical:
-        source = delivery.sources[consignment.outcomes["source"][0]].name
-        about = f"for {after.target.name!r}, "
         if settings.release is None and (doubt := health.rebasing(after, released)):
             remedy = (
                 "Nothing was stored. Pass --release first to judge forecasts on each outcome's "

@@ -29,7 +29,7 @@ def mixer(
     view: View, timeline: Timeline, origin: int, issued: Issued, series: Sequence[str], room: int
 ) -> Mixer | None:
     """For the furthest task of each series, as far as `room` allows. `issued` is the round's."""
-    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.keys
+    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.target.keys
     numbers, issued = tasks["task"].to_numpy(), issued.take(tasks["composite_row"].to_numpy())
     members, entries = _own_forecasts(timeline, numbers, issued)
     if not members.numeric:

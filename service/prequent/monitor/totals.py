@@ -66,7 +66,7 @@ def _check(names: Sequence[str], choices: Mapping[str, None], verb: str) -> None
 
 
 def _totals(view: View, over: Sequence[str], levels: Floats) -> Totals:
-    keys = view.scope.target.keys
+    keys = view.scope.keys
     summed = set(view.groups(over or ["series" if keys else "horizon"]))
     if summed & {"time", "horizon"}:
         summed |= {"time", "horizon"}

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Floats
+from prequent.core.interval import Interval
 from prequent.core.stack import Stack, by_form
 from prequent.engine.issued import Issued
 from prequent.engine.methods.adaptive import uncorrected
@@ -15,6 +16,7 @@ from prequent.reporting.selection import Scope
 COLUMNS = ("target", "origin", "time", "horizon", "model", "quantile", "value")
 AUDIT_COLUMNS = ("target", "origin", "time", "mean", "variance", *AUDIT_PARTS, "adjustment")
 
+_ENDS = ("lower", "upper")
 _BRIEF_LEVELS = 7
 _PREFERRED_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
@@ -35,6 +37,11 @@ def values(rows: pl.DataFrame, forecasts: Stack, levels: Floats) -> pl.DataFrame
     """Each of `rows` once for every quantile of its forecast, or for every category."""
     pieces = []
     for own, form in by_form(forecasts):
+        if isinstance(form, Interval):
+            pieces.append(
+                pl.DataFrame({"row": own} | dict(zip(_ENDS, form.numbers.T, strict=True)))
+            )
+            continue
         if form.numeric:
             numbers = form.quantile(levels)
             columns = [pl.Series("quantile", np.tile(levels, len(own)))]
@@ -54,6 +61,8 @@ def side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
     """A column for each of a few levels, and only the likeliest category of each forecast."""
     task = [c for c in frame.columns if c not in ("quantile", "value", "category", "probability")]
     pieces = []
+    if "lower" in frame.columns:
+        pieces.append(frame.select(task).drop_nulls("lower"))
     if "probability" in frame.columns:
         chances = frame.drop_nulls("probability").drop("quantile", "value")
         pieces.append(chances.filter(pl.col("probability") == pl.max("probability").over(task)))

@@ -11,7 +11,7 @@ from prequent.engine import deadlines, knowledge
 from prequent.engine.clock import EARLIEST, Clock
 from prequent.engine.inputs import Inputs
 from prequent.engine.records import RETRACTED
-from prequent.reporting.selection import Scope
+from prequent.reporting.selection import Scope, column_of
 
 _VERSION = [*deadlines.FORECAST_KEY, "precedence"]
 _VALUES_PER_TABLE = 4_000_000
@@ -22,7 +22,7 @@ def forecast_tables(inputs: Inputs) -> Iterator[pl.DataFrame]:
     issued = pl.col("issued")
     versions = (
         deadlines.judged(inputs)
-        .filter(pl.col("form") != RETRACTED, pl.col("late") | pl.any("stands").over(_VERSION))
+        .filter(pl.col("form") != RETRACTED, pl.col("late") | pl.col("stands").any().over(_VERSION))
         .with_columns(_whole(pl.when(issued != EARLIEST).then(issued), inputs.target.clock))
         .sort("stands", "delivery", "block", "row")
         .unique([*_VERSION, "issued"], keep="last", maintain_order=True)
@@ -33,16 +33,22 @@ def forecast_tables(inputs: Inputs) -> Iterator[pl.DataFrame]:
         scope = Scope(inputs.target)
         named = scope.named_versions(part.with_columns(inputs.horizons(part)))
         keys = named.select(
-            *("target", *inputs.target.keys, "origin", "time"),
+            pl.col("target"),
+            *_keys(scope),
+            pl.col("origin", "time"),
             pl.col("model", "scenario").cast(pl.String).replace("", None),
             issued_at=_precisely(part["issued"], inputs.target.clock),
         )
         for rows, form in by_form(inputs.load(part["block"].to_numpy(), part["row"].to_numpy())):
-            numbers = _columns(form)
+            numbers = _columns(form, inputs.target.keys)
             yield _filled(keys[np.repeat(rows, len(numbers) // len(rows))].hstack(numbers))
 
 
-def _columns(form: Form) -> pl.DataFrame:
+def _keys(scope: Scope) -> list[pl.Expr]:
+    return [pl.col(column_of(key)).alias(key) for key in scope.target.keys]
+
+
+def _columns(form: Form, keys: tuple[str, ...]) -> pl.DataFrame:
     """The same number of rows for each forecast."""
     numbers, count = form.numbers, len(form)
     if form.labels:
@@ -53,11 +59,12 @@ def _columns(form: Form) -> pl.DataFrame:
         Precedence.SAMPLES: ("value", "sample"),
         Precedence.HISTOGRAM: ("lower", "upper", "probability"),
     }.get(form.precedence, form.parameters)
+    names = tuple(f"{form.name}_{name}" if name in keys else name for name in names)
     parts = dict(zip(names, np.hsplit(numbers, len(names)), strict=True))
     if form.name == "mixnorm":
         return pl.DataFrame(parts).with_columns(family=pl.lit(form.name))
     table = pl.DataFrame({name: part.ravel() for name, part in parts.items()})
-    if form.precedence is Precedence.FAMILY and form.numeric:
+    if form.precedence is Precedence.FAMILY and form.numeric and "family" not in keys:
         return table.with_columns(family=pl.lit(form.name))
     return table.with_columns(pl.col("^sample$").cast(pl.Int64))
 
@@ -71,13 +78,16 @@ def outcome_table(inputs: Inputs) -> pl.DataFrame:
         .with_columns(_whole(pl.when(~assumed).then("as_of"), clock))
         .filter(knowledge.ends("outcome", "as_of"))
     )
-    named = Scope(inputs.target).named_versions(rows.with_columns(origin=pl.lit(0, pl.Int64)))
+    scope = Scope(inputs.target)
+    named = scope.named_versions(rows.with_columns(origin=pl.lit(0, pl.Int64)))
     stated = pl.col("category").cast(pl.String) if inputs.target.categorical else value
     return _filled(
         named.select(
-            *("target", *inputs.target.keys, "time", "lower", "upper"),
+            pl.col("target"),
+            *_keys(scope),
+            pl.col("time", "lower", "upper"),
             horizon=rows["horizon"],
-            origin=clock.show(rows["origin"]),
+            origin=clock.exactly(rows["origin"]),
             as_of=_precisely(rows["as_of"], clock),
             withdrawn=pl.when(value.is_nan() & pl.col("lower").is_null()).then(True),
             value=pl.when(value.is_not_nan()).then(stated),

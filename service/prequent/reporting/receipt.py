@@ -108,7 +108,7 @@ def _account_forecasts(
     forms = arrived["form"].value_counts().sort("form").iter_rows()
     tasks = arrived.select("origin", "time").unique()
     clock, origins, horizons = after.target.clock, tasks["origin"], after.horizons(tasks)
-    span = _between(*(clock.text(tick) for tick in origins.sort()[[0, -1]]))
+    span = _between(*(clock.telling(origins).text(tick) for tick in origins.sort()[[0, -1]]))
     rounds = f"{counted(origins.n_unique(), 'round')}, {span}"
     if horizons.count():
         reach = _between(*map(str, horizons.drop_nulls().sort()[[0, -1]]))
@@ -174,7 +174,8 @@ def _account_matches(receipt: TargetReceipt, after: Inputs, released: pl.DataFra
     )
     receipt.stored, receipt.matched = len(stored), int(tasks.join(met, "task", "semi")["len"].sum())
     receipt.details.append(
-        f"{receipt.matched:,} of its {counted(receipt.stored, 'forecast')} have met an outcome."
+        f"{receipt.matched:,} of its {counted(receipt.stored, 'forecast')} "
+        f"{'has' if receipt.matched == 1 else 'have'} met an outcome."
     )
     if receipt.matched < receipt.stored:
         receipt.details += [

@@ -1,6 +1,6 @@
 """The filters that every table takes, and the naming of a target's rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, TypeAlias, TypedDict, overload
@@ -10,10 +10,30 @@ import polars as pl
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.inputs import fits
 from prequent.engine.records import KEY_SEPARATOR
+from prequent.engine.results import AUDIT_PARTS, SCORE_ROW
 from prequent.engine.settings import Target
+from prequent.reporting.table import KEY_MARK
 
 Names: TypeAlias = str | Sequence[str] | None
 Moment: TypeAlias = str | int | date
+
+# The columns that tables make, or use on their way, beside a target's keys.
+_TAKEN = {
+    *(SCORE_ROW.names or ()),
+    *AUDIT_PARTS,
+    *"""
+    adjustment alarms apart block category changed combined composite_row delivery entry family
+    first form index issued labels late len line lower mean member members method model_number n
+    n_known nominal observed outcome own participation precedence prior probability quantile
+    relative_skill rmse row sample series_number share shared shift size stamp stands stretch
+    undated upper value variance verdict weight width z_mean z_sd
+    """.split(),  # noqa: SIM905
+} - {"series"}
+
+
+def column_of(key: str) -> str:
+    """The column that holds a key. `Table` gives it its own name back, if that is still free."""
+    return KEY_MARK + key if key in _TAKEN else key
 
 
 class Selection(TypedDict, total=False):
@@ -37,7 +57,7 @@ def listed(values: Moment | Sequence[Moment]) -> list[Moment]: ...
 def listed(values: Any) -> list[Any]:
     if values is None:
         return []
-    if isinstance(values, Sequence) and not isinstance(values, str):
+    if isinstance(values, Iterable) and not isinstance(values, str):
         return list(values)
     return [values]
 
@@ -63,8 +83,12 @@ class Scope:
         return rows.filter(pl.col("model").is_in(wanted))
 
     @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(column_of, self.target.keys))
+
+    @property
     def task_columns(self) -> list[str]:
-        return ["target", *self.target.keys, "origin", "time", "horizon"]
+        return ["target", *self.keys, "origin", "time", "horizon"]
 
     def named(self, rows: pl.DataFrame, series: Sequence[str]) -> pl.DataFrame:
         """The selected rows, with `task_columns` as users see them.
@@ -78,12 +102,13 @@ class Scope:
         if self.horizons:
             rows = rows.filter(pl.col("horizon").is_in(list(self.horizons)))
         for key, values in self.where.items():
-            rows = rows.filter(keys[key].is_in(list(values)).gather(rows["series_number"]))
+            wanted = keys[column_of(key)].is_in(list(values))
+            rows = rows.filter(wanted.gather(rows["series_number"]))
         clock = self.target.clock
         return rows.with_columns(
             *(column.gather(rows["series_number"]) for column in keys),
             target=pl.lit(self.target.name),
-            origin=clock.show(rows["origin"]),
+            origin=clock.exactly(rows["origin"]),
             time=clock.show(rows["time"]),
         )
 
@@ -97,8 +122,5 @@ class Scope:
     def _keys(self, series: Sequence[str]) -> pl.DataFrame:
         parts = pl.Series(series, dtype=pl.String).str.split(KEY_SEPARATOR)
         return pl.DataFrame(
-            {
-                key: parts.list.get(place, null_on_oob=True)
-                for place, key in enumerate(self.target.keys)
-            }
+            {key: parts.list.get(place, null_on_oob=True) for place, key in enumerate(self.keys)}
         )

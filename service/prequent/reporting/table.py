@@ -15,6 +15,8 @@ from prequent.errors import PrequentError
 Format: TypeAlias = Literal["csv", "json"]
 
 _TEXT = ("target", "model", "scenario", "role", "verdict", "kind", "state", "source", "answer")
+# Marks a key whose name another column may have, until the table is finished.
+KEY_MARK = "key:"
 _STAMP = "%Y-%m-%dT%H:%M:%S%.f%:z"
 
 
@@ -26,6 +28,17 @@ class Table:
     notes: list[str] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)
     brief: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
+
+    def __post_init__(self) -> None:
+        if plain := _plain_names(self.frame):
+            marked, brief = {key: name for name, key in plain.items()}, self.brief
+
+            def brief_of_plain(frame: pl.DataFrame) -> pl.DataFrame:
+                shown = brief(frame.rename(marked))
+                return shown.rename(_plain_names(shown))
+
+            object.__setattr__(self, "frame", self.frame.rename(plain))
+            object.__setattr__(self, "brief", brief_of_plain)
 
     @property
     def staleness(self) -> str | None:
@@ -49,6 +62,11 @@ class Table:
                 path.write_text(self.text(chosen), encoding="utf-8", newline="")
         except OSError as error:
             raise PrequentError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def _plain_names(frame: pl.DataFrame) -> dict[str, str]:
+    plain = {name: name.removeprefix(KEY_MARK) for name in frame.columns}
+    return {name: key for name, key in plain.items() if key not in plain}
 
 
 def stacked(frames: Iterable[pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:

@@ -9,7 +9,9 @@ import sqlalchemy as sa
 from prequent.engine.results import ALGORITHM
 from prequent.engine.settings import Target
 from prequent.store.batches import live
-from prequent.store.schema import batch_targets, results, targets
+from prequent.store.schema import batch_targets, batches, results, targets
+
+_MENDINGS = ("exclusion", "retraction")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ def listing(connection: sa.Connection, name: str | None = None) -> dict[str, Sto
     described = (
         sa.select(batch_targets.c.description)
         .where(batch_targets.c.target_id == targets.c.id, live(batch_targets.c.batch_id))
+        # An exclusion or retraction must not keep the clock of data that were undone.
+        .where(batch_targets.c.batch_id == batches.c.id, batches.c.kind.not_in(_MENDINGS))
         .order_by(batch_targets.c.batch_id.desc())
         .limit(1)
         .scalar_subquery()

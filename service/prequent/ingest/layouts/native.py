@@ -13,7 +13,7 @@ from prequent.ingest.findings import Refusal, choices, listing
 from prequent.ingest.intervals import ENDS
 from prequent.ingest.numbers import read_truths
 from prequent.ingest.rows import CDF, Rows, Shape
-from prequent.ingest.table import Table
+from prequent.ingest.table import Table, column_name
 
 OUTCOMES = ("outcome", "observed", "observation", "actual")
 TIMES = ("target_end_date", "target_date", "date", "ds", "timestamp")
@@ -48,8 +48,10 @@ def series_key(table: Table) -> tuple[str, ...]:
 
 
 def outcomes(table: Table) -> Iterator[Rows]:
-    table = standard(table).alias("value", *OUTCOMES, "y", "category")
-    if "category" in table and not table["value"].count():
+    keys = _keys(table)
+    others = [name for name in (*OUTCOMES, "y", "category") if name not in keys]
+    table = standard(table).alias("value", *others)
+    if "category" in table and "category" in others and not table["value"].count():
         table = table.put("value", table["category"], like="category")
     if ranged := table.has(*ENDS):
         table = table.alias("lower").alias("upper")
@@ -59,23 +61,33 @@ def outcomes(table: Table) -> Iterator[Rows]:
 
 
 def forecasts(table: Table) -> Iterator[Rows]:
-    table = standard(table).alias("outcome", *OUTCOMES)
-    outcome = "outcome" if "outcome" in table else None
+    keys = _keys(table)
+    table = standard(table).alias("outcome", *(name for name in OUTCOMES if name not in keys))
+    outcome = "outcome" if "outcome" in table.drop(*keys) else None
     retracted = read_truths(table, "retracted")
     if retracted.any():
         yield Rows(table.keep(retracted), [Shape(RETRACTED, ())], keys=series_key(table))
         table = table.keep(~retracted)
     if not len(table):
         return
-    if "family" in table:
+    if "family" in table and "family" not in keys:
         table = table.put("family", on_distinct(table["family"], _lowercase))
-    shapes = _shapes(table)
+    shapes = _shapes(table.drop(*keys), keys)
     if any(shape.form == "mixnorm" for shape in shapes):
         table = _components(table)
     yield Rows(table, shapes, outcome, series_key(table))
 
 
+def _keys(table: Table) -> set[str]:
+    """A key is no part of a forecast, even if it is called `location`, `family` or `category`."""
+    known = table.reading.targets
+    named = as_text(table["target"].unique()) if known and "target" in table else ()
+    keys = {key for name in named if name in known for key in known[name].keys}
+    return keys | set(map(column_name, table.options.get("keys") or ()))
+
+
 def has_form(table: Table) -> bool:
+    table = table.drop(*_keys(table))
     return "family" in table or bool(_stated_shapes(table))
 
 
@@ -110,7 +122,7 @@ def _needs(shape: Shape) -> list[str]:
     return [name for name in (shape.label, *shape.columns) if name]
 
 
-def _shapes(table: Table) -> list[Shape]:
+def _shapes(table: Table, keys: set[str]) -> list[Shape]:
     """Where the columns allow several forms, a row has those whose cells it fills."""
     shapes = _stated_shapes(table)
     if "family" in table:
@@ -123,7 +135,7 @@ def _shapes(table: Table) -> list[Shape]:
             for shape in shapes
             if needed or shape.form != "normal"
         ]
-        shapes += _families(table)
+        shapes += _families(table, keys)
         covered = ~unnamed
     elif len(shapes) > 1 or (shapes and shapes[0].labels):
         shapes = [replace(shape, when=_filled(table, shape)) for shape in shapes]
@@ -149,10 +161,14 @@ def _filled(table: Table, shape: Shape) -> pl.Expr:
     )
 
 
-def _families(table: Table) -> Iterator[Shape]:
+def _families(table: Table, keys: set[str]) -> Iterator[Shape]:
     from prequent.core.forms import FAMILIES
 
-    known = {name: form.parameters for name, form in FAMILIES.items() if name != "event"}
+    known = {
+        name: tuple(f"{name}_{each}" if each in keys else each for each in form.parameters)
+        for name, form in FAMILIES.items()
+        if name != "event"
+    }
     for name in table["family"].unique().drop_nulls().sort():
         own = (table["family"] == name).fill_null(False).to_numpy()
         if name not in known:

@@ -1,0 +1,17 @@
+import sys
+
+import polars as pl
+
+from prequent_cli.terminal import print_table
+
+
+def test_a_wide_table_fits_a_narrow_terminal_and_keeps_its_numbers_whole(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    figures = {f"share_of_part_{n}": [1234.0, -0.0001234] for n in range(9)}
+    print_table(pl.DataFrame({"time": ["2024-01-06", "2024-01-13"], **figures}))
+    shown = capsys.readouterr()
+    lines = shown.out.splitlines()
+    assert max(len(line) for line in lines if "\x1b" not in line) <= 80
+    assert lines[-2].split() == ["2024-01-13", *["-0.0001234"] * 5]
+    assert "No room for share of part 5" in shown.err
