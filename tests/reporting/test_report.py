@@ -93,6 +93,14 @@ def test_changes_count_from_the_round_that_the_previous_run_published(monitor, s
     assert earlier.changes[0].startswith("Since 2024-01-13: 6 new rounds")
 
 
+def test_a_round_that_most_models_missed_comes_with_a_warning(monitor, sample):
+    inputs = sample(rounds=3)
+    kept = (pl.col("origin") < sample.week(2)) | (pl.col("model") == "=1+1")
+    inputs.forecasts = inputs.forecasts.filter(kept)
+    trust = inputs.into(monitor).report().findings["sales"].trust
+    assert trust[0] == "Take care: the newest round has only 1 of the 3 recent models."
+
+
 def test_changes_count_from_the_services_previous_report(store, sample, tmp_path):
     inputs, moment = sample(rounds=5), datetime(2025, 1, 1, tzinfo=UTC)
     with Monitor(store, now=lambda: moment) as monitor:

@@ -116,6 +116,9 @@ def _sentence(text: str) -> str:
 
 def _trust(dossier: Dossier, own: dict[str, Any], *, briefly: bool) -> Iterator[str]:
     verdict, n, held = own["verdict"], own["n"], own["coverage_95"]
+    sent, missing = dossier.health.sent, len(dossier.health.missing)
+    if 0 < sent <= missing:
+        yield f"Take care: the newest round has only {sent} of the {sent + missing} recent models."
     if not briefly:
         reason = verdict.split("; ")[0].partition(": ")[2]
         yield _sentence(f"the record is only {reason}" if _SHORT.match(reason) else reason)
