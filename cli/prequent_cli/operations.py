@@ -79,7 +79,7 @@ def purge(
     if files := [*done.backups, *done.reports]:
         say("These backups and reports still hold it:")
         print(*files, sep="\n")
-    say("So do the files that it came from, and any report or export that was written by hand.")
+    say("The files that it came from, and reports and exports written by hand, are untouched.")
 
 
 def _confirmed(plan: "Purge") -> bool:
