@@ -226,3 +226,12 @@ def test_other_commands_do_not_load_the_report(filled, filled_store):
     environment = os.environ | {"PREQUENT_DB": str(filled_store)}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert done.stdout.splitlines()[-1] == b"[]"
+
+
+def test_a_key_may_have_the_name_of_one_of_the_reports_own_columns(monitor, sample):
+    forecasts = sample(rounds=1).forecasts.rename({"series": "weight"})
+    monitor.ingest_forecasts(forecasts, keys=["weight"])
+    monitor.recalibrate()
+    tasks = monitor.report().dossiers[0].outlook.mixer.tasks
+    assert set(tasks["series"]) == set(sample.series)
+    assert '{"weight":"-2+3"}' in set(tasks["where"])

@@ -29,7 +29,7 @@ def mixer(
     view: View, timeline: Timeline, origin: int, issued: Issued, series: Sequence[str], room: int
 ) -> Mixer | None:
     """For the furthest task of each series, as far as `room` allows. `issued` is the round's."""
-    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.target.keys
+    tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.keys
     numbers, issued = tasks["task"].to_numpy(), issued.take(tasks["composite_row"].to_numpy())
     members, entries = _own_forecasts(timeline, numbers, issued)
     if not members.numeric:
@@ -37,7 +37,7 @@ def mixer(
     whole = (timeline.settings.kind or KINDS[timeline.kinds[tasks["round"][0]]]) == "count"
     forecasts, roster = members.forecasts, timeline.roster
     grid = thresholds(forecasts, members.task, issued.composite, whole=whole)
-    named = zip(view.scope.keys, keys, strict=True)
+    named = zip(view.scope.target.keys, keys, strict=True)
     where = (
         pl.struct(pl.col(own).alias(key) for key, own in named).struct.json_encode()
         if keys
