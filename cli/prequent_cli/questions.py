@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from prequent.errors import UsageError
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, numbers, pairs
+from prequent_cli.options import Filters, Output, Store, numbers
 from prequent_cli.settings import AGAIN
 from prequent_cli.tables import Origin
 from prequent_cli.terminal import say
@@ -39,8 +39,11 @@ def ask(
     from prequent.monitor import questions
 
     priors: dict[str, float | tuple[float, float]] = {}
-    for name, texts in pairs(prior, "--prior").items():
-        ends = numbers(texts[-1], "--prior") or []
+    for text in prior or ():
+        name, _, given = text.rpartition("=")  # a name may hold an equals sign too
+        if not name:
+            raise UsageError(f"--prior {text!r} names no model or scenario. Write NAME=P.")
+        ends = numbers(given, "--prior") or []
         if len(ends) > 2:
             raise UsageError(f"--prior {name} has {len(ends)} numbers. Give one, or a range's two.")
         priors[name] = (ends[0], ends[-1])
