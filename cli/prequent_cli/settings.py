@@ -160,7 +160,8 @@ def set_models(
     if fitting:
         say(f"Set for {', '.join(fitting)}. {AGAIN}")
     else:
-        say(f"No model fits {pattern!r} yet. The rule is kept for those that will.")
+        within = "" if target is None else f" in {target!r}"
+        say(f"No model fits {pattern!r}{within} yet. The rule is kept for those that will.")
 
 
 @command(models, "list")

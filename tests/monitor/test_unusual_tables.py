@@ -80,6 +80,7 @@ def test_a_step_that_later_times_do_not_fit_is_dropped(monitor):
     [
         ("2024-01-15", ["2024-02-15", "2024-03-15"], "1mo"),
         ("2024-01-05T10:00", ["2024-01-06"], "1d"),
+        ("2024-01-05T00:00", [f"2024-01-05T0{n}:00:00.00{n * n}1" for n in (1, 2, 3)], "1h"),
         ("2024-10-27T01:00+02:00", ["2024-10-27T02:00+02:00", "2024-10-27T02:00+01:00"], "1h"),
     ],
 )
@@ -161,6 +162,35 @@ def test_an_exclusion_does_not_keep_the_clock_of_undone_data(monitor):
     monitor.undo(1)
     monitor.ingest_forecasts(points("1,2"))
     assert monitor.targets()["clock"].item() == "integer"
+
+
+def test_a_withdrawal_before_any_value_does_not_make_an_outcome_known(monitor):
+    monitor.ingest_forecasts(points("1,2"))
+    monitor.ingest_outcomes(table("time,as_of,value,withdrawn", "2,1,,true", "2,3,5,"))
+    monitor.recalibrate()
+    assert monitor.scores(model="a")["n"].item() == 1
+
+
+@pytest.mark.parametrize("general", [0, 9])
+def test_an_outcome_for_one_horizon_outranks_that_for_all(monitor, general):
+    monitor.ingest_forecasts(points("1,2"))
+    monitor.ingest_outcomes(table("time,horizon,value", "2,1,3", f"2,,{general}"))
+    monitor.recalibrate()
+    assert monitor.scores(model="a")["ae_median"].item() == 2
+
+
+def test_options_that_cannot_apply_are_not_passed_over(monitor, prequent):
+    monitor.ingest_forecasts(points("1,2"))
+    monitor.recalibrate()
+    prequent("forecast", "--run", 1, "--model", "a", status=2)
+    said = prequent("models", "set", "a", "--prior", 2, "--target", "typo").stderr
+    assert "No model fits 'a' in 'typo'" in said
+
+
+def test_what_came_before_any_origin_is_exported(monitor, tmp_path):
+    monitor.ingest_forecasts(points("1,2"), restate=True)
+    with exported(monitor, tmp_path) as copy:
+        assert copy.models()["forecasts"].item() == 1
 
 
 def test_python_options_need_not_be_text(monitor):

@@ -21,6 +21,8 @@ DAY = 86_400_000_000
 EARLIEST = -(2**62)
 LATEST = 2**62
 
+_JITTER = 100
+
 _UNITS: dict[str, tuple[int, Unit]] = {
     "y": (12, "mo"),
     "q": (3, "mo"),
@@ -142,7 +144,13 @@ class Clock(msgspec.Struct, frozen=True):
         if len(ticks) < 2:
             ticks = pl.concat([ticks, origins]).unique()
         unit = self._unit(ticks)
-        size = int(np.gcd.reduce(np.diff(self._count(ticks, unit).to_numpy())))
+        gaps = np.diff(self._count(ticks, unit).sort().to_numpy())
+        size = int(np.gcd.reduce(gaps))
+        if unit == "us" and size and gaps.min() > _JITTER * size:
+            # Readings that come a little early or late have no common divisor worth the name.
+            usual = int(np.median(gaps))
+            grain = next(grain for grain in (60_000_000, 1_000_000, 1) if usual > 0.9 * grain)
+            size = round(usual / grain) * grain
         least = {"quarter": Span(3, "mo"), "month": Span(1, "mo"), "integer": Span(1, "")}
         return Span(size, unit) if size else least.get(self.kind, Span(1, "d"))
 

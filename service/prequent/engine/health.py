@@ -117,7 +117,8 @@ def _time_hint(inputs: Inputs, asked: pl.DataFrame, told: pl.DataFrame) -> str |
         return None
     return (
         f"No time has both: a forecast is for {clock.text(time)}, and the nearest outcome is for "
-        f"{clock.text(other)}. They may label one period by different days, or time zones"
+        f"{clock.text(other)}. They may label one period by different days, or time zones. "
+        "For months or quarters, undo both and ingest them with --clock"
     )
 
 

@@ -10,6 +10,7 @@ from prequent.engine.settings import Release
 OUTCOME_KEY = ["series", "time", "origin", "horizon"]
 
 _AS_OF, _VALUE = pl.col("as_of"), pl.col("value")
+_WITHDRAWN = (_VALUE.is_nan() & pl.col("lower").is_null()).fill_null(False)
 
 
 def starts(*columns: str) -> pl.Expr:
@@ -32,13 +33,16 @@ def releases(inputs: Inputs) -> pl.DataFrame:
     if rows["undated"].any():
         rows = _date(rows, inputs)
     changed = starts("outcome", "value", "category", "lower", "upper")
-    return (
+    rows = (
         rows.sort(*OUTCOME_KEY, "as_of", "delivery")
         .with_columns(outcome=starts(*OUTCOME_KEY).cum_sum())
         .filter(ends("outcome", "as_of"))
         .filter(changed | ~pl.col("undated"))
-        .with_columns(first=starts("outcome"), changed=changed)
     )
+    if rows.select(_WITHDRAWN.any()).item():
+        # A withdrawal before any value withdraws nothing, and must not make the outcome known.
+        rows = rows.filter((~_WITHDRAWN).cum_sum().over("outcome") > 0)
+    return rows.with_columns(first=starts("outcome"), changed=changed)
 
 
 def _date(rows: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
@@ -70,20 +74,21 @@ def for_tasks(
     for name in ("origin", "horizon"):
         limited = pl.col(f"{name}_of")
         changes = changes.filter(limited.is_null() | (limited == pl.col(name)))
-    changes = changes.select("task", "as_of", "value", "counts", "lower", "upper")
+    # Of two versions at one moment, that for this round or horizon alone has the last word.
+    own = pl.sum_horizontal(pl.col("origin_of", "horizon_of").is_not_null())
+    changes = changes.select("task", "as_of", "value", "counts", "lower", "upper", own=own)
     if absent_is_zero:
         changes = pl.concat([_implied_zeros(tasks, released, changes), changes], how="diagonal")
-    return changes.sort("task", "as_of", "counts", "value")
+    return changes.sort("task", "as_of", "counts", "own", "value").drop("own")
 
 
 def _counts(release: Release | None) -> pl.Expr:
     if release is None or release == "latest":
         return pl.col("changed")
     # A withdrawal voids the releases before it, so the count starts again.
-    withdrawn = _VALUE.is_nan() & pl.col("lower").is_null()
-    spell = (pl.col("first") | withdrawn).cum_sum()
-    return withdrawn | (
-        (~withdrawn).cum_sum().over(spell) == (1 if release == "first" else release)
+    spell = (pl.col("first") | _WITHDRAWN).cum_sum()
+    return _WITHDRAWN | (
+        (~_WITHDRAWN).cum_sum().over(spell) == (1 if release == "first" else release)
     )
 
 

@@ -171,11 +171,15 @@ def place(table: Table, name: str, moments: Moments, clock: Clock, rows: Ints) -
         f"the clocks in {clock.timezone} skipped or repeated this time",
         "Add its offset from UTC, as in 2025-10-26T02:30+01:00",
     )
+    remedy = f"Write it like {_EXAMPLES[clock.kind]}, or "
+    if clock.kind == "integer":
+        remedy += "to mix years with dates, write each year as its last day, like 2025-12-31"
+    else:
+        remedy += "undo the target's batches and ingest them with --clock"
     table.flag(
         rows[unfit & ~skipped],
         name,
         f"this does not fit the target's clock, which counts {clock.kind}s",
-        f"Write it like {_EXAMPLES[clock.kind]}, or undo the target's batches and ingest them "
-        "with --clock",
+        remedy,
     )
     return np.where(kinds > Kind.UNREADABLE, ticks, NONE)

@@ -101,8 +101,9 @@ class Table:
 
     def require(self, name: str, remedy: str = "") -> None:
         if name not in self:
+            present = listing(dict.fromkeys(self.written.values()))
             raise Refusal(
-                f"there is no {name!r} column among {listing(self.written.values())}",
+                f"there is no {name!r} column among {present}",
                 f"Name the column with --map {name}=COLUMN{remedy and ', or '}{remedy}",
             )
 

@@ -95,10 +95,12 @@ def set_models(
     if prior is not None and not (math.isfinite(prior) and prior >= 0):
         raise UsageError(f"The prior is {prior}, but it must be a number from 0 up.")
     with self.database.write() as connection:
-        target_id = None if target is None else targets.ensure(connection, target).id
+        stored = None if target is None else targets.ensure(connection, target)
+        target_id = stored.id if stored else None
         models.add_rule(
             connection, ModelRule(pattern, role, prior), self.now(), target_id=target_id
         )
         targets.touch(connection, None if target_id is None else [target_id])
-        names = set(models.current_names(connection).values())
+        awaited = stored is not None and stored.target is None
+        names = set() if awaited else set(models.current_names(connection).values())
     return sorted(name for name in names if fits(name, pattern))

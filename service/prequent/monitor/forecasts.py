@@ -20,7 +20,7 @@ from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import forecasts as views
 from prequent.reporting.answers import NO_SPREAD
-from prequent.reporting.selection import Moment, Scope, Selection
+from prequent.reporting.selection import Moment, Scope, Selection, listed
 from prequent.reporting.table import Table, stacked
 from prequent.store import runs
 
@@ -42,6 +42,8 @@ def forecast(
     `run` gives the composite as that run published it.
     """
     levels = quantile_levels(quantiles)
+    if run is not None and set(listed(selection.get("model"))) - {COMPOSITE}:
+        raise UsageError("A run keeps only the composite. Leave out --run or --model.")
     with query(self, selection) as found:
         if run is not None:
             frames = [

@@ -15,6 +15,8 @@ from prequent.reporting.selection import Scope, column_of
 
 _VERSION = [*deadlines.FORECAST_KEY, "precedence"]
 _VALUES_PER_TABLE = 4_000_000
+# For what was stored before there was any origin: the earliest tick that ingest can read.
+_BEFORE_ALL = -2 * (10**15 - 1)
 
 
 def forecast_tables(inputs: Inputs) -> Iterator[pl.DataFrame]:
@@ -98,7 +100,7 @@ def outcome_table(inputs: Inputs) -> pl.DataFrame:
 
 def _whole(ticks: pl.Expr, clock: Clock) -> pl.Expr:
     """An integer clock cannot write "just after n", but no origin can tell it from n + 1."""
-    return ticks + ticks % 2 if clock.kind == "integer" else ticks
+    return (ticks + ticks % 2).clip(_BEFORE_ALL) if clock.kind == "integer" else ticks
 
 
 def _precisely(ticks: pl.Series, clock: Clock) -> pl.Series:
