@@ -193,6 +193,14 @@ def test_what_came_before_any_origin_is_exported(monitor, tmp_path):
         assert copy.models()["forecasts"].item() == 1
 
 
+def test_an_exclusion_of_what_was_retracted_does_not_spoil_an_export(monitor, tmp_path):
+    monitor.ingest_forecasts(points("1,2", "2,3"))
+    monitor.exclude("a", 1, reason="doubtful")
+    monitor.retract_forecasts(1, model="a", reason="wrong")
+    with exported(monitor, tmp_path) as copy:
+        assert copy.models()["forecasts"].item() == 1
+
+
 def test_python_options_need_not_be_text(monitor):
     forecasts = table("model,time,site,point", "a,1,7,2", "a,1,8,2", "a,2,7,-999")
     receipt = monitor.ingest_forecasts(

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from prequent.engine import deadlines
 from prequent.engine.clock import Clock
 from prequent.engine.inputs import ModelRule, standing
 from prequent.errors import InputError, PrequentError, UsageError
@@ -67,7 +68,8 @@ def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Nam
             if len(held.outcomes):
                 native.outcome_table(held).write_parquet(own / "outcomes.parquet")
                 count += 1
-            about, sent = held.target, set(held.forecasts.select("model", "origin").unique().rows())
+            about, counted = held.target, deadlines.counted(held, intervals=True)
+            sent = set(counted.select("model", "origin").unique().rows())
             step: dict[str, object] = {"step": str(held.step)} if about.horizon_steps else {}
             rounds = about.clock.telling(held.forecasts["origin"])
             manifest.append(

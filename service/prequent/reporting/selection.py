@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, TypeAlias, TypedDict, overload
+from typing import Any, Never, TypeAlias, TypedDict, overload
 
 import polars as pl
 
@@ -49,9 +49,11 @@ class Selection(TypedDict, total=False):
 
 
 @overload
-def listed(values: Names) -> list[str]: ...
+def listed(values: None) -> list[Never]: ...
 @overload
-def listed(values: int | Sequence[int] | None) -> list[int]: ...
+def listed(values: str | Sequence[str]) -> list[str]: ...
+@overload
+def listed(values: int | Sequence[int]) -> list[int]: ...
 @overload
 def listed(values: Moment | Sequence[Moment]) -> list[Moment]: ...
 def listed(values: Any) -> list[Any]:
