@@ -70,7 +70,7 @@ def test_the_verdict_names_the_error(scale, shift, kind):
 )
 def test_outcomes_that_move_together_are_not_taken_for_an_error(series, correlation, overlap):
     frame = normal(shocks(2, (400, 40, series), correlation, overlap), overlap)
-    assert blamed(frame) <= (0.06 if overlap == 1 else 0.12)
+    assert blamed(frame) <= (0.06 if overlap == 1 else 0.08)
 
 
 def test_the_figures_are_those_of_the_rows():

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints
 
 BAND = 1.96
 
@@ -46,8 +46,12 @@ class Rounds:
         """The worth of each group if everything that can move together does."""
         return ratio(self.total(sizes) ** 2, self.total(sizes**2)) / self.reach[:, None]
 
-    def variance(self, sums: Floats, sizes: Floats) -> Floats:
-        """The variance of each group's total, by Bartlett's window over `reach` rounds."""
+    def variance(self, sums: Floats, sizes: Floats, tapered: Bools | bool = False) -> Floats:
+        """The variance of each group's total, from the covariances within `reach` rounds.
+
+        Bartlett's window is steady, but counts only part of what overlapping rounds share. So the
+        flat window's estimate is taken where it is larger, except in the `tapered` columns.
+        """
         residuals = sums - sizes * ratio(self.total(sums), self.total(sizes))[self.group]
         running = np.concatenate([np.zeros((1, sums.shape[1])), np.cumsum(residuals, axis=0)])
         row = np.arange(len(sums))
@@ -59,9 +63,13 @@ class Rounds:
         # Residuals are taken about the group's own mean, which uses up one window's worth.
         scale = self.count / np.maximum(self.count - self.reach, 1)
         variance: Floats = np.maximum(windowed, self.total(residuals**2)) * scale[:, None]
-        return variance
+        flat = self.total(residuals * (2 * whole - residuals)) * (self.reach > 1)[:, None]
+        flat *= (scale * self.count / (self.count - self.reach + 1))[:, None]
+        return np.where(tapered, variance, np.maximum(variance, flat))
 
-    def shares(self, hits: Floats, sizes: Floats, nominal: Floats) -> tuple[Floats, Floats]:
+    def shares(
+        self, hits: Floats, sizes: Floats, nominal: Floats, tapered: Bools | bool = False
+    ) -> tuple[Floats, Floats]:
         """Each group's share for each column of `hits`, and its effective number of outcomes.
 
         Hits that were rarer than `nominal` show too little of their dependence, so such a column
@@ -70,7 +78,7 @@ class Rounds:
         n = self.total(sizes)
         share = ratio(self.total(hits), n)
         spread = n**2 * share * (1 - share)
-        variance = self.variance(hits, sizes)
+        variance = self.variance(hits, sizes, tapered)
         # Rounds that happen to agree exactly are no proof that their outcomes were independent.
         variance = np.maximum(variance, ratio(spread, n))
         pooled = ratio(spread.sum(1, keepdims=True), variance.sum(1, keepdims=True))

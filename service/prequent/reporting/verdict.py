@@ -21,7 +21,7 @@ TOLERANCES = (0.04, 0.03, 0.02, 0.04)
 MEDIAN_TOLERANCE = 0.05
 EVENT_TOLERANCE = 0.1  # of the number of events, or of the Brier score, that was expected
 # Surprise that names an error. Intervals that are far too narrow cost users the most, so they
-# need less. Together the checks blame about one calibrated model in twenty, and one in ten where
+# need less. Together the checks blame about one calibrated model in twenty, and one in 15 where
 # horizons overlap.
 SURE = 2.7
 SURE_OF_TAILS = 1.96
@@ -135,7 +135,10 @@ def verdicts(tally: Tally, *, events: bool) -> tuple[list[str], Floats]:
 def _interval_checks(tally: Tally) -> tuple[list[Check], Floats]:
     names = [f"{bound}_{level}" for bound in ("most", "least") for level in _JUDGED]
     sizes = tally.sums(*[f"judged_{level}" for level in _JUDGED] * 2)
-    share, effective = tally.rounds.shares(tally.sums(*names), sizes, np.tile(_JUDGED, 2) / 100)
+    # A spell of misses inflates its own variance, so too narrow gets the milder estimate of that.
+    narrow = np.arange(len(names)) < len(_JUDGED)
+    nominal = np.tile(_JUDGED, 2) / 100
+    share, effective = tally.rounds.shares(tally.sums(*names), sizes, nominal, tapered=narrow)
     side, side_effective = tally.rounds.shares(
         tally.sums("above", "below"), tally.sums("ranked", "ranked"), np.array(0.5)
     )
@@ -147,7 +150,7 @@ def _interval_checks(tally: Tally) -> tuple[list[Check], Floats]:
         checks.append(Check(kind, z, size, wording, (side[:, column],)))
     for column in range(len(names)):
         level, tolerance = _JUDGED[column % len(_JUDGED)], TOLERANCES[column % len(_JUDGED)]
-        kind, sign = ("too narrow", -1) if column < len(_JUDGED) else ("too wide", 1)
+        kind, sign = ("too narrow", -1) if narrow[column] else ("too wide", 1)
         z = sign * surprise(share[:, column], np.array(level / 100), effective[:, column])
         size = sign * (share[:, column] - level / 100) / tolerance
         held = tally.mean(f"held_{level}", f"stated_{level}")
