@@ -3,7 +3,8 @@
     python benchmarks/alarms.py [--runs 400] [--only WORD]
 
 A run is one model with series of its own. Models' alarms share nothing but the allowance for
-revisions, so runs without revisions go in one target, and runs with them in a target each.
+revisions, so runs without revisions go in one target, and runs with them in a target each. So do
+the runs of a composite, which makes them slow: there are a quarter as many.
 """
 
 import argparse
@@ -37,6 +38,11 @@ class World:
     pit: np.ndarray
     late: int = 0
     early_releases: tuple[np.ndarray, ...] = ()
+    members: int = 0  # with any, the composite of that many copies is what is watched
+
+    @property
+    def apart(self) -> bool:
+        return bool(self.early_releases or self.members)
 
 
 def shocks(rng, runs, series=1, correlation=0.0, rounds=ROUNDS):
@@ -110,7 +116,7 @@ def rows(world: World, shape: tuple[int, ...], **columns: object) -> pl.DataFram
     places = {"run": run, "series": run * shape[2] + series, "origin": number}
     return pl.DataFrame({**places, "time": number + lead + 1, **values}).with_columns(
         pl.col("series").cast(pl.String),
-        target=pl.format("t{}", "run") if world.early_releases else pl.lit("t"),
+        target=pl.format("t{}", "run") if world.apart else pl.lit("t"),
     )
 
 
@@ -121,12 +127,16 @@ def alarms_in(world: World) -> pl.DataFrame:
         for age, value in enumerate([*world.early_releases, world.outcome])
     )
     with tempfile.TemporaryDirectory() as folder, Monitor(Path(folder) / "runs.db") as monitor:
-        monitor.ingest_forecasts(forecasts.rename({"run": "model"}).cast({"model": pl.String}))
+        for copy in range(max(world.members, 1)):
+            model = pl.lit(f"m{copy}") if world.members else pl.col("run").cast(pl.String)
+            monitor.ingest_forecasts(forecasts.with_columns(model=model).drop("run"))
         monitor.ingest_outcomes(outcomes.drop("run", "origin"))
-        if not world.early_releases:
+        if not world.apart:
             monitor.set_models("*", role="benchmark")
         monitor.recalibrate()
         found = pl.from_pandas(monitor.alarms(kind="calibration"))
+    if world.members:
+        return found.filter(model="composite").with_columns(model="target")
     return found.filter(pl.col("model") != "composite")
 
 
@@ -163,6 +173,7 @@ SETTINGS = {"One series": (1, 0.0), "50 series, correlation 0.5": (50, 0.5)}
 ERRORS = {
     "SD doubles": ("too_narrow", {"scale": 2.0}),
     "mean shifts by 1 SD": ("too_low", {"shift": 1.0}),
+    "mean shifts by 4 SD": ("too_low", {"shift": 4.0}),
     "SD halves": ("too_wide", {"scale": 0.5}),
 }
 
@@ -194,12 +205,23 @@ def delays(runs: int, only: str) -> Iterator[str]:
             yield f"| {name} | {median:g} | {others:.0%} |"
 
 
+def composites(runs: int, only: str) -> Iterator[str]:
+    yield "| Composite of calibrated members | Any alarm in 100 rounds |"
+    yield "|---|---|"
+    cells = [("One series", 1), ("Three bare quantiles", 2), ("Rare events", 2)]
+    for seed, (setting, members) in enumerate(cells, start=200):
+        if only in (name := f"{setting}, composite of {members}"):
+            world = CALIBRATED[setting](np.random.default_rng(seed), runs // 4)
+            share = alarms_in(replace(world, members=members))["model"].n_unique() / (runs // 4)
+            yield f"| {name} | {share:.0%} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=400)
     parser.add_argument("--only", default="", help="Only the rows whose name holds this text.")
     arguments = parser.parse_args()
-    for table in (false_alarms, delays):
+    for table in (false_alarms, delays, composites):
         for line in table(arguments.runs, arguments.only):
             print(line, flush=True)
         print()

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from prequent.core.allowance import Allowance
-from prequent.core.bets import HIGH, LOW, NARROW, payoffs
+from prequent.core.bets import HIGH, LOW, NARROW, payoffs, staked
 from prequent.core.detector import Detector, Returns, span_of
 from prequent.core.discoveries import discoveries, series_evidence
 from prequent.core.forms import FORMS
@@ -106,10 +106,29 @@ def test_one_series_shows_a_change_soon(scale, shift, kind, most):
     assert np.median(first_alarms(z)[:, kind]) - 30 <= most
 
 
+@pytest.mark.parametrize("series", [1, 10])
+@pytest.mark.parametrize(
+    ("scale", "shift", "kind"),
+    [(1, 2.5, LOW), (1, 4, LOW), (1, -10, HIGH), (4, 0, NARROW), (10, 0, NARROW)],
+)
+def test_a_large_error_raises_its_own_kind_alone(series, scale, shift, kind):
+    z = np.random.default_rng(5).normal(size=(50, 200, series))
+    z[20:] = scale * z[20:] + shift
+    first = first_alarms(z)
+    assert np.median(first[:, kind]) - 20 <= 6
+    assert np.isfinite(np.delete(first, kind, axis=1)).any(axis=1).mean() <= 0.15
+
+
+def test_a_model_that_is_too_narrow_can_also_become_too_low():
+    z = 2.5 * np.random.default_rng(6).normal(size=(60, 100, 1))
+    z[30:] += 6
+    assert np.isfinite(first_alarms(z)[:, [NARROW, LOW]]).mean() >= 0.95
+
+
 def test_series_evidence_has_mean_one_for_fair_bets():
     z = np.random.default_rng(2).normal(size=200_000)
     paid = payoffs(form("normal", 0, 1).take(np.zeros(len(z), np.int64)), least=z, most=z)
-    evidence = series_evidence(np.log(paid), np.arange(0, len(z), 2))
+    evidence = series_evidence(np.log(staked(paid)), np.arange(0, len(z), 2))
     assert evidence.sum(axis=1).mean() == pytest.approx(1, abs=0.1)
 
 

@@ -83,6 +83,22 @@ def test_one_problem_is_one_alarm_that_explains_itself(monitor, scale, shift, ki
     assert [each["kind"] for each in story(monitor, model="composite")] == [kind]
 
 
+def test_a_large_shift_is_not_taken_for_narrow_intervals(monitor):
+    z = noise(50)
+    z[30:] += 4
+    play(monitor, forecasts(z.shape), outcomes(z))
+    assert kinds(monitor) == ["too_low"]
+
+
+@pytest.mark.parametrize(("scale", "expected"), [(1, []), (3, ["too_narrow"])])
+def test_a_composite_of_bare_quantiles_answers_for_their_levels_alone(monitor, scale, expected):
+    y = scale * np.random.default_rng(0).standard_t(2, (50, 30))
+    stated = {f"q{level}": stats.t.ppf(level, 2) for level in (0.1, 0.5, 0.9)}
+    monitor.set_target("t", corrections=False)
+    play(monitor, forecasts(y.shape, **stated), outcomes(y))
+    assert [each["kind"] for each in story(monitor, model="composite")] == expected
+
+
 def test_an_alarm_names_its_worst_series(monitor):
     z = noise(40)
     z[:, 5] *= 6
@@ -127,6 +143,13 @@ def test_points_are_held_to_their_own_record(monitor, scale, shift, kind):
     z[30:] = scale * z[30:] + shift
     play(monitor, forecasts(z.shape, point=0.0), outcomes(z))
     assert kinds(monitor) == [kind]
+
+
+def test_points_that_fall_far_behind_are_too_low(monitor):
+    z = noise(55)
+    z[30:] += 4
+    play(monitor, forecasts(z.shape, point=0.0), outcomes(z))
+    assert "too_low" in kinds(monitor)
 
 
 def test_the_true_mean_of_a_skewed_count_is_not_too_high(monitor):

@@ -16,13 +16,16 @@ KINDS = ("too_narrow", "too_wide", "too_low", "too_high")
 NARROW, WIDE, LOW, HIGH = range(4)
 
 # For each kind, a slight, a plain and a gross error, as (shift, scale). An error less than half as
-# large as the slight one raises nothing.
+# large as the slight one raises nothing. Three more carry no stake, and only help to name an error.
+# The last of a shift's has too narrow a spread as well.
+_SHIFTS = ((0.45, 1.0), (1.0, 1.0), (1.8, 1.0), (2.6, 1.0), (3.7, 1.0), (1.8, 2.2))
 _ERRORS = (
-    ((0.0, 1.3), (0.0, 2.0), (0.0, 3.5)),
-    ((0.0, 0.75), (0.0, 0.5), (0.0, 0.25)),
-    ((0.45, 1.0), (1.0, 1.0), (1.8, 1.0)),
-    ((-0.45, 1.0), (-1.0, 1.0), (-1.8, 1.0)),
+    [(0.0, scale) for scale in (1.3, 2.0, 3.5, 1.6, 2.6, 8.0)],
+    [(0.0, scale) for scale in (0.75, 0.5, 0.25, 0.6, 0.35, 0.125)],
+    _SHIFTS,
+    [(-shift, scale) for shift, scale in _SHIFTS],
 )
+SHAPE = (len(KINDS), len(_SHIFTS))
 STAKES = np.outer([0.25, 0.15, 0.3, 0.3], [0.15, 0.45, 0.4])
 
 _CUTS = np.linspace(-3, 3, 31).tolist()
@@ -37,14 +40,20 @@ _PAID_UP_TO = np.column_stack([_edges(*error) for kind in _ERRORS for error in k
 # A fiftieth of each stake is held back, so that one stray outcome cannot undo all the evidence.
 _PAID_UP_TO = 0.98 * _PAID_UP_TO + 0.02 * _EDGES[:, None]
 _PAYS = np.diff(_PAID_UP_TO, axis=0) / np.diff(_EDGES)[:, None]
+_ON_TAILS = np.flatnonzero([scale > 1 for kind in _ERRORS for _, scale in kind])
+_TROUGHS = _PAYS[:, _ON_TAILS].argmin(axis=0)
 
 
 def payoffs(forecasts: Form, *, least: Floats, most: Floats) -> Floats:
-    """What each bet is sure to return on an outcome between `least` and `most`: (n, 4, 3)."""
+    """What each bet is sure to return on an outcome between `least` and `most`: (n, *SHAPE)."""
     paid = cell_payoffs(forecasts.cell(least, upper=False), forecasts.cell(most, upper=True))
     if not forecasts.ordered:
         paid[:, [LOW, HIGH]] = 1
     return paid
+
+
+def staked(paid: Floats) -> Floats:
+    return paid[..., : STAKES.shape[1]]
 
 
 def cell_payoffs(lowest: tuple[Floats, Floats], highest: tuple[Floats, Floats]) -> Floats:
@@ -57,11 +66,11 @@ def cell_payoffs(lowest: tuple[Floats, Floats], highest: tuple[Floats, Floats]) 
     doubt = np.flatnonzero((low != inner_high) | (inner_low != high))
     if len(doubt):
         paid[doubt] = np.minimum(paid[doubt], _average(inner_high[doubt], high[doubt]))
-        # Between the two ends, only a bet on the tails can pay less: it does so near the middle.
-        gap = doubt[inner_low[doubt] < inner_high[doubt]]
-        middle = np.clip(0.5, inner_low[gap], inner_high[gap])
-        paid[gap, :3] = np.minimum(paid[gap, :3], _PAYS[_step(middle), :3])
-    return paid.reshape(-1, *STAKES.shape)
+        # Between the two ends, only a bet on the tails can pay less: it does so near its trough.
+        gap = doubt[inner_low[doubt] < inner_high[doubt], None]
+        worst = np.clip(_TROUGHS, _step(inner_low[gap]), _step(inner_high[gap]))
+        paid[gap, _ON_TAILS] = np.minimum(paid[gap, _ON_TAILS], _PAYS[worst, _ON_TAILS])
+    return paid.reshape(-1, *SHAPE)
 
 
 def _step(pit: Floats) -> Ints:

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints, grown
-from prequent.core.bets import HIGH, KINDS, LOW, NARROW, STAKES
+from prequent.core.bets import HIGH, KINDS, LOW, NARROW, SHAPE, STAKES, staked
 
 PROMISE_ROUNDS = 100
 
@@ -28,6 +28,8 @@ _FADE = 0.5 ** (1 / 8)
 _MOST = 1e100
 _SHORTEST_ERROR = 3  # rounds; an alarm can hardly be earned in fewer
 _LEAST_LEAN = 1e-9
+# In log likelihood. Wide errors fall on one side for a while by chance, so a shift must lead well.
+_SHIFT_LEAD, _SPREAD_LEAD = 3.0, 0.5
 
 
 def span_of(lag: Ints) -> Ints:
@@ -74,18 +76,23 @@ class Detector(msgspec.Struct, frozen=True):
 
     `lean` is a fading mean of the log payoffs: positive where that error fits recent outcomes
     better than calibration does. `run` is their sum since `onset`, when it was last zero.
+    `case` is a fading sum over all spans, which stops at zero, so that good rounds before a large
+    error do not count against it.
     """
 
     capital: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, 4, *STAKES.shape)))
     lean: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, *STAKES.shape)))
     run: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, *STAKES.shape)))
     onset: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, *STAKES.shape)))
+    case: Floats = msgspec.field(default_factory=lambda: np.zeros((0, *SHAPE)))
     open: Floats = msgspec.field(default_factory=lambda: np.zeros((0, len(KINDS))))
 
     def forget(self) -> Self:
         """Drops the evidence so far. Open alarms stay open."""
         lean = self.lean * self.open[:, None, :, None]
-        return type(self)(0 * self.capital, lean, 0 * self.run, self.onset, self.open)
+        return type(self)(
+            0 * self.capital, lean, 0 * self.run, self.onset, 0 * self.case, self.open
+        )
 
     def evidence(self, kind: int) -> Floats:
         """Each model's greatest capital against one kind of error."""
@@ -93,9 +100,16 @@ class Detector(msgspec.Struct, frozen=True):
         return most
 
     def learn(
-        self, returns: Returns, step: int, *, false_alarms: float, allowed: Bools
+        self,
+        returns: Returns,
+        step: int,
+        *,
+        false_alarms: float,
+        allowed: Bools,
+        evident: Bools | bool = False,
     ) -> tuple[Self, Changes]:
-        """`allowed` says, by model and kind, which alarms may be raised."""
+        """`allowed` says, by model and kind, which alarms may be raised. The `evident` ones have
+        passed a check of their own, and so need not fit better than the other kinds."""
         model, span = own = returns.model, returns.span
         capital, lean, run, onset = (
             grown(grown(values, len(allowed)), span.max() + 1, axis=1)
@@ -104,14 +118,16 @@ class Detector(msgspec.Struct, frozen=True):
         lane = (*own, step % _LANES[span])
         stake, payoff = _wagers(returns)
         capital[lane] = np.minimum(payoff * (capital[lane] + stake), _MOST)
-        lean[own] = _FADE * lean[own] + (1 - _FADE) * returns.log_payoff
+        gain, case = staked(returns.log_payoff), _cases(self.case, returns, len(allowed))
+        lean[own] = _FADE * lean[own] + (1 - _FADE) * gain
         onset[own] = np.where(run[own] > 0, onset[own], (step - SPANS[span])[:, None, None])
-        run[own] = np.maximum(run[own] + returns.log_payoff, 0)
+        run[own] = np.maximum(run[own] + gain, 0)
 
         fit = np.full(allowed.shape, -np.inf)
         np.maximum.at(fit, model, lean[own].max(-1))
         was_open, evidence = grown(self.open, len(allowed)) > 0, capital[lane].sum(-1)
-        eligible = allowed & ~was_open & _explains(fit, was_open)
+        named = (fit > _LEAST_LEAN) & (_explains(case, was_open) | evident)
+        eligible = allowed & ~was_open & named
         passed = eligible[model] & (evidence >= PROMISE_ROUNDS / false_alarms)
         raised: dict[tuple[int, int], Raised] = {}
         for row, kind in np.argwhere(passed).tolist():
@@ -128,7 +144,7 @@ class Detector(msgspec.Struct, frozen=True):
         # A relapse has to earn its evidence anew.
         capital *= ~(is_open | cleared)[:, None, None, :, None]
         run *= ~cleared[:, None, :, None]
-        state = type(self)(capital, lean, run, onset, is_open.astype(float))
+        state = type(self)(capital, lean, run, onset, case, is_open.astype(float))
         return state, Changes(list(raised.values()), np.argwhere(cleared).tolist())
 
 
@@ -138,16 +154,26 @@ def _wagers(returns: Returns) -> tuple[Floats, Floats]:
     share = 1.0 / span**2
     share /= np.bincount(returns.model, share)[returns.model]
     power = (_LANES[returns.span] / span)[:, None, None]
-    return share[:, None, None] * power * STAKES, returns.payoff**power
+    return share[:, None, None] * power * STAKES, staked(returns.payoff) ** power
 
 
-def _explains(lean: Floats, is_open: Bools) -> Bools:
-    """Which kinds fit the recent outcomes well enough to be named.
+def _cases(before: Floats, returns: Returns, models: int) -> Floats:
+    case, spans = grown(before, models), np.bincount(returns.model, minlength=models)
+    case[spans > 0] *= _FADE
+    np.add.at(case, returns.model, returns.log_payoff / spans[returns.model, None, None])
+    return np.maximum(case, 0)
 
-    Errors that are too large win bets on both shifts, and a shift wins bets on the tails.
+
+def _explains(case: Floats, is_open: Bools) -> Bools:
+    """Which kinds are needed to account for the recent outcomes.
+
+    Errors that are too large win bets on both shifts, and a shift wins bets on the tails. So each
+    is named only if it fits better than the other alone, by itself or together with it.
     """
-    rival = np.zeros(lean.shape)
-    rival[:, [LOW, HIGH]] = lean[:, [NARROW]]
-    # Intervals that miss are a fault in themselves, unless an open alarm already accounts for it.
-    rival[:, NARROW] = np.where(is_open, lean, lean / 2)[:, [LOW, HIGH]].max(axis=1)
-    return lean > np.maximum(rival, _LEAST_LEAN)
+    spread = case[:, [NARROW]].max(-1)
+    shift, both = case[:, [LOW, HIGH], :-1].max(-1), case[:, [LOW, HIGH], -1]
+    lead = np.where(is_open[:, [NARROW]], _SHIFT_LEAD, np.minimum(spread / 2, _SHIFT_LEAD))
+    needed = np.ones(is_open.shape, bool)
+    needed[:, [LOW, HIGH]] = (shift > spread + lead) | (both > spread + _SHIFT_LEAD)
+    needed[:, NARROW] = np.maximum(spread[:, 0], both.max(1) - _SPREAD_LEAD) > shift.max(1)
+    return needed

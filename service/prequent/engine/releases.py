@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints
-from prequent.core.stack import Stack
+from prequent.core.quantiles import Quantiles
+from prequent.core.stack import Stack, by_form
 from prequent.engine.issued import News
 from prequent.engine.results import COMPOSITE_NUMBER
 
@@ -73,11 +74,10 @@ class Releases:
 
     def answers(self) -> list[tuple[Ints, Ints, Stack]]:
         """The task, model and forecast of each answer to a fresh task, the composite's too."""
-        panel, composite = self.news.panel, self.news.issued.composite
-        voices, combined = panel.voices, panel.combined
+        voices, combined = self.news.panel.voices, self.news.panel.combined
         answers = [
             (voices.task, voices.model, voices.forecasts),
-            (combined, np.full(len(combined), COMPOSITE_NUMBER), composite),
+            (combined, np.full(len(combined), COMPOSITE_NUMBER), self._composite()),
         ]
         if self.fresh.all():
             return answers
@@ -86,3 +86,19 @@ class Releases:
             for task, model, forecasts in answers
             if len(rows := np.flatnonzero(self.fresh[task]))
         ]
+
+    def _composite(self) -> Stack:
+        """Where the members state only quantiles, the composite answers for their levels alone.
+
+        The rest of its shape is interpolation, which no member vouched for.
+        """
+        members, composite = self.news.panel.members.voices, self.news.issued.composite
+        whole, stated = np.ones(len(members)), []
+        for rows, form in by_form(members.forecasts):
+            if (own := form.stated_quantiles()) is not None:
+                whole[rows] = 0
+                stated.append(own[0])
+        if not stated or not len(bare := np.flatnonzero(members.total(whole) == 0)):
+            return composite
+        levels = np.unique(np.concatenate(stated))
+        return composite.replace(bare, Quantiles.at(levels, composite.take(bare).quantile(levels)))

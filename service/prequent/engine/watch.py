@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from prequent.core.allowance import Allowance, Strays
 from prequent.core.arrays import Bools, Floats, Ints, grown
-from prequent.core.bets import HIGH, KINDS, LOW, NARROW, STAKES, payoffs
+from prequent.core.bets import HIGH, KINDS, LOW, NARROW, SHAPE, payoffs, staked
 from prequent.core.detector import Changes, Detector, Returns, span_of
 from prequent.core.stack import by_form
 from prequent.engine import incidents
@@ -92,13 +92,18 @@ class Watch(msgspec.Struct, frozen=True):
         if len(own := np.flatnonzero(~np.isnan(errors))):
             suspect = grown(self.detector.evidence(NARROW), rows)[row[own]] > _SUSPECT
             place = row[own], span[own], tasks.series[task[own]]
-            points, paid[own, NARROW] = points.learn(place, errors[own], suspect)
+            points, staked(paid)[own, NARROW] = points.learn(place, errors[own], suspect)
             of_points[row[own]] = True
             leaning = points.leaning(rows)
             allowed[:, LOW] &= ~of_points | (leaning > 0)
             allowed[:, HIGH] &= ~of_points | (leaning < 0)
+        evident = np.outer(of_points, [kind in (LOW, HIGH) for kind in range(len(KINDS))])
         detector, changes = self.detector.learn(
-            Returns.of(row, span, paid), step, false_alarms=false_alarms, allowed=allowed
+            Returns.of(row, span, paid),
+            step,
+            false_alarms=false_alarms,
+            allowed=allowed,
+            evident=evident,
         )
         watch = replace(self, detector=detector, points=points, steps=self.steps + 1)
         at = int(releases.first_as_of[releases.fresh].max())
@@ -137,7 +142,7 @@ def _settle(releases: Releases, least: Floats, most: Floats) -> tuple[Ints, Ints
     """For each answer to a fresh task: the task, the row, the payoffs, and a point's error."""
     answers = releases.answers()
     task, model = (np.concatenate([answer[i] for answer in answers]) for i in (0, 1))
-    paid, errors = np.empty((len(task), *STAKES.shape)), np.full(len(task), np.nan)
+    paid, errors = np.empty((len(task), *SHAPE)), np.full(len(task), np.nan)
     start = 0
     for _, _, forecasts in answers:
         for rows, form in by_form(forecasts):

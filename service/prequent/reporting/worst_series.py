@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Floats
-from prequent.core.bets import KINDS, cell_payoffs
+from prequent.core.bets import KINDS, cell_payoffs, staked
 from prequent.core.discoveries import discoveries, series_evidence
 from prequent.reporting import verdict
 from prequent.reporting.calibration import calibration
@@ -44,7 +44,7 @@ def worst_series(scored: pl.DataFrame, keys: list[str], rate: float) -> pl.DataF
 
 def _of_model(rows: pl.DataFrame, rate: float) -> pl.DataFrame:
     low, inner_low, inner_high, high = (rows[f"edge_{i}"].to_numpy() for i in range(4))
-    paid = cell_payoffs((low, inner_low), (inner_high, high))
+    paid = staked(cell_payoffs((low, inner_low), (inner_high, high)))
     series, number = rows["series_number"].to_numpy(), rows["round"].to_numpy()
     rounds = np.flatnonzero(np.diff(series, prepend=-1) | np.diff(number, prepend=-1))
     mean: Floats = np.add.reduceat(paid, rounds) / np.diff(rounds, append=len(rows))[:, None, None]
