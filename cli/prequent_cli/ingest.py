@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from prequent.errors import InputError
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, pairs
+from prequent_cli.options import Filters, Output, Store, Targets, pairs
 from prequent_cli.settings import AGAIN, Timing, given
 from prequent_cli.terminal import say
 
@@ -180,7 +180,7 @@ def _ingest(operation: str, source: object, store: Store, timing: Timing, *group
 
 
 @command(app, "list")
-def list_batches(output: Output, store: Store) -> None:
+def list_batches(output: Output, store: Store, target: Targets = None) -> None:
     """List the batches: one for each file, retraction or exclusion.
 
     Example: prequent ingest list
@@ -188,7 +188,7 @@ def list_batches(output: Output, store: Store) -> None:
     from prequent.monitor import listings
 
     with store.open() as workspace:
-        output.show(listings.batches(workspace))
+        output.show(listings.batches(workspace, target=target))
 
 
 @command(app)

@@ -29,7 +29,7 @@ def recalibrate(
 
 
 @command(app)
-def runs(output: Output, store: Store) -> None:
+def runs(output: Output, store: Store, target: Targets = None) -> None:
     """List the runs. `forecast --run N` and `weights --run N` show what one published.
 
     Example: prequent runs
@@ -37,4 +37,4 @@ def runs(output: Output, store: Store) -> None:
     from prequent.monitor import listings
 
     with store.open() as workspace:
-        output.show(listings.runs(workspace))
+        output.show(listings.runs(workspace, target=target))

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from prequent.errors import UsageError
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store
+from prequent_cli.options import Filters, Output, Store, Targets
 from prequent_cli.terminal import say
 
 models = group("List models, and set their roles, priors and names.")
@@ -123,7 +123,7 @@ def set_target(
 
 
 @command(targets, "list")
-def list_targets(output: Output, store: Store) -> None:
+def list_targets(output: Output, store: Store, target: Targets = None) -> None:
     """List the targets with their settings.
 
     Example: prequent targets list --format json
@@ -131,7 +131,7 @@ def list_targets(output: Output, store: Store) -> None:
     from prequent.monitor import listings
 
     with store.open() as workspace:
-        output.show(listings.targets(workspace))
+        output.show(listings.targets(workspace, target=target))
 
 
 @command(models, "set")

@@ -225,3 +225,10 @@ def test_a_count_composite_is_never_negative_once_outcomes_show_counts(monitor):
     least = monitor.forecast(origin="all", quantiles=1e-6)["value"]
     assert least.iloc[0] < 0, "nothing was known then"
     assert (least.iloc[12:] >= 0).all()
+
+
+def test_the_listings_can_be_cut_to_a_target(monitor):
+    run(monitor, [normals(("a", 0, 1, 0, 1)), normals(("a", 0, 1, 0, 1), target="u")])
+    assert monitor.batches(target="u")["id"].tolist() == [2]
+    for listing in (monitor.targets, monitor.runs):
+        assert listing(target="u")["target"].tolist() == ["u"]

@@ -11,7 +11,7 @@ from prequent.core.stack import Stack
 from prequent.engine.settings import Target
 
 # Raise this with any change that alters results or their encoding: stores then rebuild them.
-ALGORITHM = 5
+ALGORITHM = 6
 
 COMPOSITE_NUMBER = -1
 
@@ -22,11 +22,10 @@ AUDIT_PARTS = ("between_scenarios", "between_models", "within_models")
 SCORE_MEASURES = ("outcome", "loss", "scale", *SCORE_COLUMNS)
 SCORE_ROW = np.dtype(
     [
-        ("origin", "<i8"),
-        ("time", "<i8"),
+        *((name, "<i8") for name in ("origin", "time", "horizon")),
         *(
             (name, "<i4")
-            for name in ("round", "task", "series", "horizon", "model", "scenario", "lag", "known")
+            for name in ("round", "task", "series", "model", "scenario", "lag", "known")
         ),
         *((name, "<f8") for name in SCORE_MEASURES),
     ]

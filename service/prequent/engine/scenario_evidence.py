@@ -89,7 +89,8 @@ def _witnesses(panel: Panel, timeline: "Timeline") -> Bools:
     offered = np.bincount(cells // len(names), minlength=len(panel.tasks))
     ran = np.bincount(panel.voice, conditional)[panel.voice]
     complete = conditional & (ran == offered[panel.task])
-    return np.where((panel.total(complete.astype(float)) > 0)[panel.task], complete, conditional)
+    heard: Bools = complete | (conditional & (panel.total(complete.astype(float)) == 0)[panel.task])
+    return heard
 
 
 def _accumulated(heard: pl.DataFrame) -> Evidence:
@@ -105,4 +106,5 @@ def _accumulated(heard: pl.DataFrame) -> Evidence:
     np.add.at(logs, (row + 1, column), heard["log"].to_numpy())
     counts[row + 1, column] = 1
     prior = heard["prior"].to_numpy()[first]
-    return Evidence(moments, *pairs.T, prior, logs.cumsum(axis=0), counts.cumsum(axis=0) > 0)
+    scenario, model = pairs.T
+    return Evidence(moments, scenario, model, prior, logs.cumsum(axis=0), counts.cumsum(axis=0) > 0)

@@ -189,7 +189,8 @@ class Timeline:
     def task_sizes(self) -> Floats:
         """About how many numbers it takes to work on each task."""
         widths = self.entries["width"].to_numpy() + _NUMBERS_PER_FORECAST
-        return np.bincount(self._entry["task"], widths, len(self.tasks)) + float(_NUMBERS_PER_TASK)
+        own = np.bincount(self._entry["task"], widths, len(self.tasks)).astype(np.float64)
+        return own + _NUMBERS_PER_TASK
 
     def chunks(self, rounds: Ints, most_values: int = 40_000_000) -> list[Ints]:
         """Those rounds in runs that take about that many numbers, to bound memory."""

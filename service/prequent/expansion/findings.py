@@ -1,14 +1,14 @@
 """What an expansion found: as records for the store, as a table, and in words."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from prequent.core.arrays import Floats
+from prequent.core.arrays import Floats, Ints
 from prequent.core.distribution import Distribution
 from prequent.core.pools import fine_levels, mixture
 from prequent.core.stack import Stack, by_form
@@ -87,7 +87,10 @@ def summary(finding: Finding, mixture_name: str) -> pl.DataFrame:
 
 
 def _described(
-    finding: Finding, models: Sequence[str], forecasts: Distribution, more: dict[str, Floats]
+    finding: Finding,
+    models: Sequence[str],
+    forecasts: Distribution,
+    more: Mapping[str, Floats | Ints],
 ) -> pl.DataFrame:
     quantiles = dict(zip([f"q{p}" for p in _LEVELS], forecasts.quantile(_LEVELS).T, strict=True))
     figures = {"mean": forecasts.mean(), "sd": np.sqrt(forecasts.variance())} | quantiles

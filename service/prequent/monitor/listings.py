@@ -7,13 +7,14 @@ from typing import Unpack
 
 import msgspec
 import polars as pl
+import sqlalchemy as sa
 
 from prequent.engine import deadlines, knowledge
 from prequent.engine.inputs import standing
 from prequent.engine.records import RETRACTED
 from prequent.monitor.queries import View, period, query
-from prequent.monitor.workspace import Workspace
-from prequent.reporting.selection import Moment, Selection
+from prequent.monitor.workspace import Workspace, unknown
+from prequent.reporting.selection import Moment, Names, Selection, listed
 from prequent.reporting.table import Table, stacked
 from prequent.store import batches as ledger
 from prequent.store import inputs
@@ -21,11 +22,11 @@ from prequent.store import runs as history
 from prequent.store import targets as stored_targets
 
 
-def targets(self: Workspace) -> Table:
+def targets(self: Workspace, *, target: Names = None) -> Table:
     """Each target, with its clock, its settings and whether its results are up to date."""
     with self.database.read() as connection:
         rows: list[dict[str, object]] = []
-        for name, stored in stored_targets.listing(connection).items():
+        for name, stored in _named(connection, target).items():
             if stored.target is None:
                 rows += [{"target": name, "state": "no data"}] if stored.chosen else []
                 continue
@@ -50,6 +51,14 @@ def targets(self: Workspace) -> Table:
     frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], ("target", "state"))
     shown = ("target", "state", "rounds", "models", "outcomes", "step", "method")
     return Table(frame, brief=lambda all_: all_.select(n for n in shown if n in all_.columns))
+
+
+def _named(connection: sa.Connection, target: Names) -> dict[str, stored_targets.StoredTarget]:
+    """Those targets, or all, whether or not they have data."""
+    known = stored_targets.listing(connection)
+    if strange := set(listed(target)) - known.keys():
+        raise unknown("target", min(strange), known)
+    return {name: known[name] for name in listed(target) or known}
 
 
 def models(self: Workspace, **selection: Unpack[Selection]) -> Table:
@@ -133,19 +142,23 @@ def outcomes(
     return Table(stacked(frames, ("target", "time", "value", "as_of")))
 
 
-def batches(self: Workspace) -> Table:
+def batches(self: Workspace, *, target: Names = None) -> Table:
     """Every batch that was stored, and whether it was undone."""
     with self.database.read() as connection:
-        frame = pl.DataFrame(ledger.listing(connection), infer_schema_length=None)
+        only = [each.id for each in _named(connection, target).values()] if target else None
+        frame = pl.DataFrame(ledger.listing(connection, only), infer_schema_length=None)
     brief = ("id", "source", "ingested_at", "forecasts", "outcomes", "undone_at")
     return Table(stacked([frame], brief), brief=lambda all_: all_.select(brief))
 
 
-def runs(self: Workspace) -> Table:
+def runs(self: Workspace, *, target: Names = None) -> Table:
     """Every run, with the newest batch that it saw and the settings that it used."""
     with self.database.read() as connection:
+        chosen = _named(connection, target)
         rows = [
-            {**row, "settings": json.dumps(row["settings"])} for row in history.listing(connection)
+            {**row, "settings": json.dumps(row["settings"])}
+            for row in history.listing(connection)
+            if row["target"] in chosen
         ]
     brief = ("run", "target", "finished_at", "rounds", "replayed", "newest_origin")
     frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], brief)

@@ -126,8 +126,8 @@ def _enveloped(
     pieces = []
     for each in replace(everyone, view=replace(view, scope=replace(scope, models=()))).enveloped():
         lower, upper = question.within(each.envelope)
-        bounds = {"answer": pl.lit("envelope"), "lower": lower, "upper": upper}
-        pieces.append(each.tasks.select(scope.task_columns, **bounds))
+        tasks = each.tasks.select(scope.task_columns)
+        pieces.append(tasks.with_columns(answer=pl.lit("envelope"), lower=lower, upper=upper))
     return replace(view, scope=scope), pieces
 
 

@@ -99,7 +99,7 @@ def warnings(
             f"the composite gives this tail {100 * row['pooled']:.2g}%, but {row['name']} "
             f"(weight {row['weight']:.2f}) gives it {100 * row['own']:.2g}%"
         )
-    for number in rows.filter(~pl.any("supports").over("task"))["task"].unique():
+    for number in rows.filter(~pl.col("supports").any().over("task"))["task"].unique():
         said[number].append(
             f"the composite's mean, {centre[number]:.4g}, is outside every member's 90% interval"
         )

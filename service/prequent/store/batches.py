@@ -63,9 +63,16 @@ def stored_test(connection: sa.Connection, *, restate: bool) -> Callable[[str, s
     return lambda name, digest: digest in digests and latest.get(name, digest) == digest
 
 
-def listing(connection: sa.Connection) -> Sequence[Mapping[str, object]]:
+def listing(
+    connection: sa.Connection, target_ids: Sequence[int] | None = None
+) -> Sequence[Mapping[str, object]]:
     shown = [column for column in batches.c if column.name not in ("digest", "delivery")]
     query = sa.select(*shown, undoings.c.undone_at, undoings.c.reason.label("undo_reason"))
+    if target_ids is not None:
+        theirs = sa.select(batch_targets.c.batch_id).where(
+            batch_targets.c.target_id.in_(target_ids)
+        )
+        query = query.where(batches.c.id.in_(theirs))
     rows = connection.execute(query.outerjoin(undoings).order_by(batches.c.id)).mappings()
     return [dict(row) for row in rows]
 
