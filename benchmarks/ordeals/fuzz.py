@@ -5,7 +5,8 @@ from collections import Counter
 
 import schemathesis
 from fastapi.testclient import TestClient
-from hypothesis import HealthCheck, Phase, given, settings
+from httpx2 import InvalidURL
+from hypothesis import HealthCheck, Phase, given, reject, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
@@ -54,9 +55,12 @@ def _exercise(operation, client, examples, statuses):
         sent = case.as_transport_kwargs(base_url="http://localhost")
         sent["headers"].pop("Authorization", None)
         body = {"content": sent["data"]} if "data" in sent else {"json": sent.get("json")}
-        answer = client.request(
-            sent["method"], sent["url"], params=sent["params"], headers=sent["headers"], **body
-        )
+        try:
+            answer = client.request(
+                sent["method"], sent["url"], params=sent["params"], headers=sent["headers"], **body
+            )
+        except InvalidURL:
+            reject()  # The client sends no query of over 64 kB.
         assert answer.status_code < 500, (case.path, case.query, case.body, answer.text)
         statuses[answer.status_code] += 1
 
