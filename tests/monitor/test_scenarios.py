@@ -1,7 +1,9 @@
 from statistics import NormalDist
 
+import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 from histories import (
     all_results,
@@ -225,3 +227,43 @@ def test_a_supposed_outcome_moves_the_weights_as_the_real_one_then_does(plus_or_
 def test_a_question_that_has_no_answer_is_refused(plus_or_times, question):
     with pytest.raises(UsageError):
         plus_or_times.ask(**question)
+
+
+@pytest.mark.parametrize(
+    "offsets", [{"point": 0.0}, {f"q{level}": stats.t.ppf(level, 2) for level in (0.1, 0.5, 0.9)}]
+)
+def test_points_and_bare_quantiles_find_the_true_scenario_and_are_not_blamed(monitor, offsets):
+    origin, series = np.indices((40, 10)).reshape(2, -1)
+    tasks = pl.DataFrame({"target": "t", "series": series, "origin": origin, "time": origin + 1})
+    for scenario, centre in (("boom", 20), ("bust", 10)):
+        numbers = {name: pl.lit(centre + offset) for name, offset in offsets.items()}
+        made = tasks.with_columns(scenario=pl.lit(scenario), **numbers)
+        monitor.ingest_forecasts(made, model="a")
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=len(tasks)) if "point" in offsets else rng.standard_t(2, len(tasks))
+    monitor.ingest_outcomes(tasks.drop("origin").with_columns(as_of="time", value=20 + errors))
+    monitor.recalibrate()
+    assert chances(monitor)["boom"] > 0.99
+    assert monitor.alarms(model="a", kind="calibration").empty
+
+
+def test_the_audit_shows_no_recalibration_where_there_was_none(monitor, prequent):
+    monitor.ingest_forecasts(worlds())
+    monitor.recalibrate()
+    assert "stretch" not in prequent("audit").stdout
+
+
+def test_a_real_scenario_round(monitor, shared):
+    folder, chosen = shared / "data" / "scenarios", {"target": "inc hosp", "location": "US"}
+    monitor.ingest_forecasts(sorted(folder.glob("2022-12-04-*")), where=chosen)
+    monitor.ingest_outcomes(folder / "time-series.csv", where=chosen)
+    monitor.recalibrate()
+    audit = monitor.audit().set_index("horizon")
+    shares = audit.loc[[1, 4, 13, 26], "between_models_share"]
+    assert shares.tolist() == pytest.approx([0.549, 0.755, 0.873, 0.638], abs=0.001)
+    assert audit["adjustment_share"].abs().max() < 0.01
+    history = monitor.scenarios(history=True).pivot_table("probability", "as_of", "scenario")
+    assert history.shape == (27, 4)
+    assert history.iloc[0].tolist() == [0.25] * 4
+    assert history.sum(axis=1).tolist() == pytest.approx([1] * 27)
+    assert history.iloc[1:].std().min() > 0

@@ -56,6 +56,12 @@ class Panel:
         """False for categories and events, which are pooled as probabilities."""
         return all(form.numeric for form in self.forecasts.parts)
 
+    @cached_property
+    def points(self) -> Bools:
+        """Which rows state no uncertainty."""
+        bare = np.array([not form.states_uncertainty for form in self.forecasts.parts], bool)
+        return bare[self.forecasts.part]
+
     def total(self, values: Floats) -> Floats:
         """The sum of a value per forecast, within each task."""
         return np.bincount(self.task, values, len(self.tasks)).astype(float, copy=False)

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.point import Point
 from prequent.core.quantiles import Quantiles
 from prequent.core.stack import Stack, by_form
 from prequent.engine.issued import News
+from prequent.engine.panel import Panel
 from prequent.engine.results import COMPOSITE_NUMBER
 
 _LEVELS = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
@@ -74,10 +76,12 @@ class Releases:
 
     def answers(self) -> list[tuple[Ints, Ints, Stack]]:
         """The task, model and forecast of each answer to a fresh task, the composite's too."""
-        voices, combined = self.news.panel.voices, self.news.panel.combined
+        panel, members = self.news.panel, self.news.panel.members
+        voices, combined = panel.voices, panel.combined
+        composite = _as_stated(self.news.issued.composite, members.forecasts, members.task)
         answers = [
-            (voices.task, voices.model, voices.forecasts),
-            (combined, np.full(len(combined), COMPOSITE_NUMBER), self._composite()),
+            (voices.task, voices.model, _over_scenarios(panel)),
+            (combined, np.full(len(combined), COMPOSITE_NUMBER), composite),
         ]
         if self.fresh.all():
             return answers
@@ -87,18 +91,28 @@ class Releases:
             if len(rows := np.flatnonzero(self.fresh[task]))
         ]
 
-    def _composite(self) -> Stack:
-        """Where the members state only quantiles, the composite answers for their levels alone.
 
-        The rest of its shape is interpolation, which no member vouched for.
-        """
-        members, composite = self.news.panel.members.voices, self.news.issued.composite
-        whole, stated = np.ones(len(members)), []
-        for rows, form in by_form(members.forecasts):
-            if (own := form.stated_quantiles()) is not None:
-                whole[rows] = 0
-                stated.append(own[0])
-        if not stated or not len(bare := np.flatnonzero(members.total(whole) == 0)):
-            return composite
-        levels = np.unique(np.concatenate(stated))
-        return composite.replace(bare, Quantiles.at(levels, composite.take(bare).quantile(levels)))
+def _as_stated(mixed: Stack, sources: Stack, group: Ints) -> Stack:
+    """A mixture of bare quantiles answers for their levels alone. The rest of its shape is
+    interpolation, which nobody vouched for. `group` has each source's row in `mixed`."""
+    whole, stated = np.ones(len(sources)), []
+    for rows, form in by_form(sources):
+        if (own := form.stated_quantiles()) is not None:
+            whole[rows] = 0
+            stated.append(own[0])
+    if not stated or not len(bare := np.flatnonzero(np.bincount(group, whole) == 0)):
+        return mixed
+    levels = np.unique(np.concatenate(stated))
+    return mixed.replace(bare, Quantiles.at(levels, mixed.take(bare).quantile(levels)))
+
+
+def _over_scenarios(panel: Panel) -> Stack:
+    """Each model's mixture, claiming no more than its forecasts did: points give a point."""
+    mixed = panel.voices.forecasts
+    if len(mixed) == len(panel):
+        return mixed
+    mixed = _as_stated(mixed, panel.forecasts, panel.voice)
+    if not len(bare := np.flatnonzero(np.bincount(panel.voice, ~panel.points) == 0)):
+        return mixed
+    means = np.bincount(panel.voice, panel.scenario_share * panel.forecasts.mean())
+    return mixed.replace(bare, Point(means[bare, None].astype(float)))

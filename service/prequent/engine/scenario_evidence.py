@@ -65,7 +65,7 @@ def evidence(timeline: "Timeline", method: str) -> Evidence:
     rows = np.flatnonzero(panel.member if method == "bma" else _witnesses(panel, timeline))
     change, entries, panel = panel.task[rows], entries[rows], panel.take(rows)
 
-    logs = log_likelihood(panel, np.nan_to_num(value[change]))
+    logs = _fits(panel, np.nan_to_num(value[change]))
     mean = np.full(len(panel.tasks), -np.inf)
     np.logaddexp.at(mean, panel.task, logs + np.log(panel.normalised(panel.prior)))
     logs = np.where(np.isnan(value[change]), 0, logs - mean[panel.task])
@@ -79,6 +79,19 @@ def evidence(timeline: "Timeline", method: str) -> Evidence:
         }
     )
     return _accumulated(heard)
+
+
+def _fits(panel: Panel, outcome: Floats) -> Floats:
+    """A bare point has no likelihood. With its spread unknown and any scale as likely as another,
+    that is 1 over its error, and the others in its task are judged alike, on their means."""
+    logs = log_likelihood(panel, outcome)
+    if not panel.points.any():
+        return logs
+    errors = abs(outcome - panel.forecasts.mean())
+    # A lucky hit must not settle the matter.
+    least = panel.total(panel.normalised(panel.prior) * errors)[panel.task] / 10
+    unscaled = -np.log(np.where(least > 0, np.hypot(errors, least), 1))
+    return np.where((panel.total(panel.points * 1.0) > 0)[panel.task], unscaled, logs)
 
 
 def _witnesses(panel: Panel, timeline: "Timeline") -> Bools:

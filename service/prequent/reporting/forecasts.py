@@ -108,9 +108,13 @@ def audit_shares(frame: pl.DataFrame) -> pl.DataFrame:
         variance.sqrt().alias("sd"),
         (pl.col(*AUDIT_PARTS, "adjustment") * 100 / variance)
         .round(1)
+        .replace(0.0, 0.0)  # also turns -0 into 0
         .fill_nan(None)
         .name.suffix("_%"),
         "shift",
         "stretch",
     )
+    idle = (pl.col("shift").abs() <= 1e-3 * pl.col("sd")) & ((pl.col("stretch") - 1).abs() < 1e-3)
+    if shares.select(idle.all()).item():
+        shares = shares.drop("shift", "stretch")
     return shares if frame["between_scenarios"].sum() else shares.drop("between_scenarios_%")
