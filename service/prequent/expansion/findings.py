@@ -1,7 +1,7 @@
 """What an expansion found: as records for the store, as a table, and in words."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,7 +90,7 @@ def _described(
     finding: Finding,
     models: Sequence[str],
     forecasts: Distribution,
-    more: Mapping[str, Floats | Ints],
+    more: dict[str, Floats | Ints],
 ) -> pl.DataFrame:
     quantiles = dict(zip([f"q{p}" for p in _LEVELS], forecasts.quantile(_LEVELS).T, strict=True))
     figures = {"mean": forecasts.mean(), "sd": np.sqrt(forecasts.variance())} | quantiles
