@@ -267,3 +267,19 @@ def test_a_real_scenario_round(monitor, shared):
     assert history.iloc[0].tolist() == [0.25] * 4
     assert history.sum(axis=1).tolist() == pytest.approx([1] * 27)
     assert history.iloc[1:].std().min() > 0
+
+
+@pytest.mark.parametrize(
+    ("columns", "exact", "threshold"),
+    [
+        ({"family": "poisson", "lambda": [2.0, 9.0]}, stats.poisson([2, 9]), 5),
+        ({"family": "poisson", "lambda": [0.3, 2.0]}, stats.poisson([0.3, 2]), 0),
+        ({"family": "lognormal", "meanlog": 0.0, "sdlog": [1.0, 2]}, stats.lognorm([1, 2]), 1e5),
+    ],
+)
+def test_a_mixture_gives_exact_chances_at_atoms_and_far_out(monitor, columns, exact, threshold):
+    task = {"target": "t", "model": ["a", "b"], "origin": 0, "time": 1}
+    monitor.ingest_forecasts(pl.DataFrame(task | columns, strict=False))
+    given = monitor.ask(above=threshold).set_index("answer")["value"]
+    expected = pytest.approx([exact.sf(threshold).mean()] * 2, rel=1e-6)
+    assert given[["prior mixture", "composite"]].tolist() == expected

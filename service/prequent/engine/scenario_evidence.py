@@ -91,7 +91,7 @@ def _fits(panel: Panel, outcome: Floats) -> Floats:
     # A lucky hit must not settle the matter.
     least = panel.total(panel.normalised(panel.prior) * errors)[panel.task] / 10
     unscaled = -np.log(np.where(least > 0, np.hypot(errors, least), 1))
-    return np.where((panel.total(panel.points * 1.0) > 0)[panel.task], unscaled, logs)
+    return np.where((panel.total(panel.points.astype(float)) > 0)[panel.task], unscaled, logs)
 
 
 def _witnesses(panel: Panel, timeline: "Timeline") -> Bools:

@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from prequent.core.arrays import Floats
+from prequent.core.pools import fine_levels, mixture_quantiles
 from prequent.engine import what_if
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.issued import Issued
@@ -39,6 +41,31 @@ class Trial:
     tasks: pl.DataFrame
     members: Panel
     issued: Issued
+
+    @property
+    def mass(self) -> Floats:
+        """The weight of each member under each scenario."""
+        return self.issued.per_voice["weight"][self.members.voice] * self.members.scenario_share
+
+    def answers(self, question: Question) -> Floats:
+        """Each composite's. One that is just the members' mixture is kept on a grid of levels,
+        which blurs atoms and far tails, so its chances are taken from the members instead."""
+        composite, voices = self.issued.composite, self.members.voices
+        kept = question.of(composite)
+        if question.quantile is not None or not voices.numeric:
+            return kept
+        levels, weight = fine_levels(np.empty(0)), self.issued.per_voice["weight"]
+        mixed = mixture_quantiles(voices.forecasts, voices.task, weight, levels)
+        gap = abs(composite.quantile(levels) - mixed).max(axis=1)
+        plain = gap <= 1e-9 * np.ptp(mixed, axis=1)
+        exact = self.members.total(self.mass * question.of(self.members.forecasts)).clip(0, 1)
+        # The members know nothing of the target's bounds.
+        lower, upper = composite.quantile(np.array([0.0, 1.0])).T
+        if question.below is None:
+            within = (lower <= question.above) & (question.above < upper)
+        else:
+            within = (lower < question.below) & (question.below <= upper)
+        return np.where(plain & within, exact, kept)
 
 
 class Bench:
@@ -167,13 +194,12 @@ def _alone(trial: Trial) -> tuple[Panel, pl.DataFrame]:
     """Each member under each scenario that it ran, with its weight in its task."""
     members, roster = trial.members, trial.timeline.roster
     author = members.model if members.author is None else members.author
-    mass = trial.issued.per_voice["weight"][members.voice] * members.scenario_share
     rows = pl.DataFrame(
         {
             "task": members.task,
             "scenario": pl.Series(roster.scenarios).gather(members.scenario).replace("", None),
             "model": pl.Series(roster.models).gather(author),
-            "weight": mass,
+            "weight": trial.mass,
         }
     ).with_columns(
         pl.sum("weight").over("task", "scenario", "model"),
@@ -185,7 +211,7 @@ def _alone(trial: Trial) -> tuple[Panel, pl.DataFrame]:
 
 def _pooled(trials: Sequence[Trial], question: Question) -> pl.DataFrame:
     each = pl.concat(
-        trial.tasks.select("task", value=question.of(trial.issued.composite)[trial.tasks["row"]])
+        trial.tasks.select("task", value=trial.answers(question)[trial.tasks["row"]])
         for trial in trials
     )
     if len(trials) == 1:

@@ -21,8 +21,8 @@ _ANSWER = {
 }
 
 NO_SPREAD = (
-    "Predictive uncertainty is missing: some members give only a point and have no record of "
-    "errors yet, so the composite is too sure. Assume one: `prequent targets set NAME --spread`."
+    "Predictive uncertainty is missing: some members give only a point, with no spread learned "
+    "for it, so the composite is too sure. Assume one: `prequent targets set NAME --spread`."
 )
 
 _FAR_THINNER = 3
