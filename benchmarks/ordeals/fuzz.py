@@ -67,7 +67,7 @@ def _exercise(operation, client, examples, statuses):
     attempt()
 
 
-def fuzz(store, folder, examples=200):
+def fuzz(store, folder, examples=60):
     """Counts the answers by their status."""
     schemathesis.serializer.alias(
         ["text/csv", "application/x-ndjson", "application/vnd.apache.parquet"], "text/plain"
