@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from prequent.core.allowance import Allowance
-from prequent.core.bets import HIGH, LOW, NARROW, payoffs, staked
+from prequent.core.bets import HIGH, LOW, NARROW, payoffs
 from prequent.core.detector import Detector, Returns, span_of
 from prequent.core.discoveries import discoveries, series_evidence
 from prequent.core.forms import FORMS
@@ -128,7 +128,7 @@ def test_a_model_that_is_too_narrow_can_also_become_too_low():
 def test_series_evidence_has_mean_one_for_fair_bets():
     z = np.random.default_rng(2).normal(size=200_000)
     paid = payoffs(form("normal", 0, 1).take(np.zeros(len(z), np.int64)), least=z, most=z)
-    evidence = series_evidence(np.log(staked(paid)), np.arange(0, len(z), 2))
+    evidence = series_evidence(np.log(paid), np.arange(0, len(z), 2))
     assert evidence.sum(axis=1).mean() == pytest.approx(1, abs=0.1)
 
 

@@ -87,7 +87,9 @@ def test_a_large_shift_is_not_taken_for_narrow_intervals(monitor):
     z = noise(50)
     z[30:] += 4
     play(monitor, forecasts(z.shape), outcomes(z))
-    assert kinds(monitor) == ["too_low"]
+    (alarm,) = story(monitor)
+    assert alarm["kind"] == "too_low"
+    assert set(monitor.worst_series(model="m")["kind"]) == {"too_low"}
 
 
 @pytest.mark.parametrize(("scale", "expected"), [(1, []), (3, ["too_narrow"])])

@@ -283,3 +283,8 @@ def test_a_mixture_gives_exact_chances_at_atoms_and_far_out(monitor, columns, ex
     given = monitor.ask(above=threshold).set_index("answer")["value"]
     expected = pytest.approx([exact.sf(threshold).mean()] * 2, rel=1e-6)
     assert given[["prior mixture", "composite"]].tolist() == expected
+
+
+def test_a_supposed_outcome_says_when_the_method_learns_nothing(monitor, prequent):
+    monitor.ingest_forecasts(worlds(), settings={"method": "equal"})
+    assert "No weight would move" in prequent("suppose", "--outcome", 5).stderr

@@ -3,7 +3,7 @@
 import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints
-from prequent.core.bets import STAKES
+from prequent.core.bets import HIGH, LOW, STAKES, staked
 
 _MOST = 230.0  # the log of the largest evidence that is told apart
 
@@ -16,11 +16,23 @@ def series_evidence(log_payoffs: Floats, starts: Ints) -> Floats:
     count = np.diff(starts, append=len(log_payoffs))
     stake = np.repeat(0.5 / count, count)
     stake[starts] += 0.5
-    before = np.cumsum(log_payoffs, axis=0) - log_payoffs
-    ends = before[starts + count - 1] + log_payoffs[starts + count - 1]
-    won = np.exp(np.minimum(np.repeat(ends, count, axis=0) - before, _MOST))
+    won = np.exp(np.minimum(_since(staked(log_payoffs), starts), _MOST))
     evidence: Floats = (np.add.reduceat(won * stake[:, None, None], starts) * STAKES).sum(-1)
     return evidence
+
+
+def likeliest_kind(log_payoffs: Floats, starts: Ints) -> Ints:
+    """For each series, the kind of the single error that fits best, from its best beginning."""
+    best = np.maximum.reduceat(_since(log_payoffs, starts), starts)
+    best[:, [LOW, HIGH], -1] = -np.inf  # these are two errors at once
+    kind: Ints = best.max(axis=2).argmax(axis=1)
+    return kind
+
+
+def _since(log_payoffs: Floats, starts: Ints) -> Floats:
+    """The sum from each round to the end of its series."""
+    count, running = np.diff(starts, append=len(log_payoffs)), np.cumsum(log_payoffs, axis=0)
+    return np.repeat(running[starts + count - 1], count, axis=0) - running + log_payoffs
 
 
 def discoveries(evidence: Floats, rate: float) -> Bools:

@@ -31,6 +31,7 @@ from prequent.reporting.table import Table, stacked
 
 _WARNINGS_SHOWN = 5
 _SUPPOSED = ("target", "outcome", "scenario", "model", "weight", "weight_after")
+_UNMOVED = "No weight would move. The methods `equal`, `mean` and `median` never learn any."
 
 
 @dataclass(frozen=True)
@@ -267,7 +268,9 @@ def suppose(
                     outcome=pl.lit(value),
                 )
                 frames.append(scope.of_models(shown).select(_SUPPOSED))
-    return Table(stacked(frames, _SUPPOSED))
+    table = stacked(frames, _SUPPOSED)
+    still = len(table) > 1 and table["weight"].equals(table["weight_after"])
+    return Table(table, [_UNMOVED] if still else [])
 
 
 def _as_outcome(outcome: float | str, timeline: Timeline) -> float | str:

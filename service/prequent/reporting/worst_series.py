@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Floats
-from prequent.core.bets import KINDS, cell_payoffs, staked
-from prequent.core.discoveries import discoveries, series_evidence
+from prequent.core.bets import KINDS, cell_payoffs
+from prequent.core.discoveries import discoveries, likeliest_kind, series_evidence
 from prequent.reporting import verdict
 from prequent.reporting.calibration import calibration
 from prequent.reporting.tally import HIGH, LOW, ROUNDING
@@ -44,7 +44,7 @@ def worst_series(scored: pl.DataFrame, keys: list[str], rate: float) -> pl.DataF
 
 def _of_model(rows: pl.DataFrame, rate: float) -> pl.DataFrame:
     low, inner_low, inner_high, high = (rows[f"edge_{i}"].to_numpy() for i in range(4))
-    paid = staked(cell_payoffs((low, inner_low), (inner_high, high)))
+    paid = cell_payoffs((low, inner_low), (inner_high, high))
     series, number = rows["series_number"].to_numpy(), rows["round"].to_numpy()
     rounds = np.flatnonzero(np.diff(series, prepend=-1) | np.diff(number, prepend=-1))
     mean: Floats = np.add.reduceat(paid, rounds) / np.diff(rounds, append=len(rows))[:, None, None]
@@ -53,7 +53,8 @@ def _of_model(rows: pl.DataFrame, rate: float) -> pl.DataFrame:
     evidence = series_evidence(np.log(mean) / rows["reach"][0], starts)
     found = discoveries(evidence.sum(axis=1), rate)
     return rows.select(_SERIES)[rounds[starts[found]]].with_columns(
-        kind=pl.Series(KINDS)[evidence[found].argmax(axis=1)], evidence=evidence[found].sum(axis=1)
+        kind=pl.Series(KINDS)[likeliest_kind(np.log(mean), starts)[found]],
+        evidence=evidence[found].sum(axis=1),
     )
 
 
