@@ -179,12 +179,12 @@ def test_a_mistaken_outcome_is_taken_back_when_it_is_revised(play):
     world = normal_world(15, rounds=10, series=3, bias=[0, 1, -1], error=0.5)
     # Only the last round is issued on the strength of the wrong outcomes.
     clean, mended = (play(world, known_at=20) for _ in range(2))
+    wrong = pl.when(pl.col("time") == 1).then(pl.col("value") * 5).otherwise(pl.col("value") + 5)
     mended.ingest_outcomes(
-        world.outcomes.with_columns(pl.col("value") * 5, as_of=9).filter(pl.col("time") < 10),
-        target="t",
+        world.outcomes.with_columns(value=wrong, as_of=9).filter(pl.col("time") < 10), target="t"
     )
     mended.recalibrate()
-    assert weights(mended, origin=9)["m01"] > 0.34
+    assert weights(mended, origin=9)["m01"] > 0.5
     np.testing.assert_allclose(weights(mended), weights(clean), atol=0.03)
 
 
@@ -210,3 +210,20 @@ def test_overconfident_probabilities_are_softened(play):
     )
     assert score(monitor, "brier", start=20) < (best + given) / 2
     assert monitor.forecast(model="pool").probability.max() > monitor.forecast().probability.max()
+
+
+@pytest.mark.parametrize("points", [False, True])
+def test_one_outlying_outcome_does_not_erase_the_records(play, points):
+    world = normal_world(11, rounds=24, series=8, bias=[0, 2, -3], error=0.2)
+    world.outcome[6, 0] = 1e6
+    monitor = play(World(world.outcome, world.mean, None if points else world.sd))
+    assert weights(monitor)["m00"] > 0.7
+
+
+def test_an_honest_member_is_not_wild_among_overconfident_ones(play):
+    world = normal_world(12, rounds=24, series=8, bias=[0] * 4, error=0.02, sd=[1] + [0.01] * 3)
+    monitor = play(world)
+    assert weights(monitor, origin=23)["m00"] > 0.5
+    assert score(monitor, start=10) < 1.05 * score(monitor, model="m00", start=10)
+    world.mean[23, :, 1] *= 1000
+    assert abs(quantiles(play(world), 23) - quantiles(monitor, 23)).max() < 0.5

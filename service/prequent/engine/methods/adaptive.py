@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
-from prequent.core.consensus import credibility
+from prequent.core.consensus import Consensus
 from prequent.core.corrections import Corrections, Pool, Proposals
 from prequent.core.dependence import ratio
 from prequent.core.ledger import Lesson, luck
@@ -35,14 +35,17 @@ from prequent.engine.panel import Panel
 from prequent.engine.settings import Settings
 
 _WORST_LOSS = 2
+# In scales of the pool, whose loss is usually a half.
+_WORST_SHOCK = 20
 # Probabilities are pooled as a plain mixture with a bounded loss, so all their variety is of use.
 _ALIKE_QUANTITIES, _ALIKE_PROBABILITIES = 0.1, 1.0
 
 
 class Adaptive(Method, frozen=True):
-    """A target uses `corrections` if it is a quantity, and `odds` if it is an event or category."""
+    """A target uses `odds` if it is an event or category, and otherwise the two before it."""
 
     skill: Skill = msgspec.field(default_factory=Skill)
+    consensus: Consensus = msgspec.field(default_factory=Consensus)
     corrections: Corrections = msgspec.field(default_factory=Corrections)
     odds: Odds = msgspec.field(default_factory=Odds)
 
@@ -52,7 +55,9 @@ class Adaptive(Method, frozen=True):
             pool = Pool(notes["pool"], notes["bounds"])
             made = Proposals(notes["revision"], notes["offered"], notes["shares"])
             judged = _judge_quantities(members, lesson, notes["reference"], notes["luck"])
-            corrections = self.corrections.learn(_with_spreads(lesson, members), pool, made)
+            stated = _with_spreads(lesson, members)
+            consensus = self.consensus.learn(stated, notes["standing"])
+            corrections = self.corrections.learn(stated, pool, made)
             odds = self.odds
         else:
             form = chances(members.forecasts)
@@ -62,10 +67,10 @@ class Adaptive(Method, frozen=True):
                 for y, _ in lesson.entries
             ]
             judged = np.array(losses), form.coordinates, np.ones(len(pooled))
-            corrections = self.corrections
+            consensus, corrections = self.consensus, self.corrections
             odds = self.odds.learn(lesson, pooled, notes["offered"], notes["shares"])
         skill = self.skill.learn(lesson, members.task, members.model, *judged)
-        return type(self)(skill, corrections, odds)
+        return type(self)(skill, consensus, corrections, odds)
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
         if not self.skill.started:
@@ -94,9 +99,10 @@ class Adaptive(Method, frozen=True):
     def _combine_quantities(self, members: Panel, weight: Floats, occasion: Occasion) -> Combined:
         tasks, levels, started = members.tasks, occasion.levels, self.skill.started
         lower, upper = occasion.support.lower, occasion.support.upper
+        outline = members.forecasts.quantile(JUDGED[[0, MIDDLE, -1]])
+        credibility, standing = self.consensus.credibility(outline, members.task)
         if started:
-            outline = members.forecasts.quantile(JUDGED[[0, MIDDLE, -1]])
-            weight = members.normalised(weight * credibility(outline, members.task))
+            weight = members.normalised(weight * credibility)
         mixed = mixture_quantiles(members.forecasts, members.task, weight, levels)
         free = _blended(members, weight, levels, mixed) if started else mixed
         # The mixture says how much mass lies on a bound.
@@ -110,6 +116,7 @@ class Adaptive(Method, frozen=True):
             # Members are judged against the pool before its bounds, which may depend on the unit.
             "reference": _at(JUDGED, levels, free),
             "luck": np.full(len(tasks), luck(float(len(tasks)))),
+            "standing": standing,
             "pool": pool.quantiles,
             "bounds": pool.bounds,
             "revision": made.revision,
@@ -167,6 +174,8 @@ def _judge_quantities(
         worst = _WORST_LOSS * np.maximum(reference, least)
         pair[:, 0] = np.minimum(loss(own, outcome[task]), worst[task])
         pair[:, 1] = reference[task]
+        # One outlying outcome would otherwise set the usual loss, and drown every other round.
+        pair /= np.maximum(ratio(reference, _WORST_SHOCK * scale), 1)[task, None]
     # A shift of d scales costs a normal forecast about d^2 / 4 scales. Far gaps level off at 3.
     gaps = ratio(own[:, 1::3] - pooled[task, 1::3], scale[task, None])
     return losses, 3 * np.tanh(gaps / 3) / np.sqrt(4 * gaps.shape[1]), scale
