@@ -1,6 +1,7 @@
 """Text for people: messages, progress and tables."""
 
 import re
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -87,7 +88,7 @@ def _print(frame: "pl.DataFrame", title: str | None) -> None:
     if title is not None:
         title = ", ".join([title, *(f"{column.name} {_cell(column[0])}" for column in same)])
         columns = [c for c in columns if not any(c is constant for constant in same)]
-    console = Console(width=None if sys.stdout.isatty() else 400)
+    console = Console(width=shutil.get_terminal_size().columns)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     headings = [harmless(_HEADINGS.get(c.name, c.name.replace("_", " "))) for c in columns]
     cells = [[_cell(value) for value in column.head(_MOST_ROWS)] for column in columns]
@@ -103,7 +104,10 @@ def _print(frame: "pl.DataFrame", title: str | None) -> None:
         console.print(table)
     print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
     if hidden := headings[len(widths) :]:
-        say(f"No room for {', '.join(hidden)}: widen the terminal, or use --format csv.")
+        say(
+            f"No room for {', '.join(hidden)}: "
+            "widen the terminal or set COLUMNS, or use --format csv."
+        )
     if len(frame) > _MOST_ROWS:
         say(f"{len(frame) - _MOST_ROWS:,} more rows: use --format csv or --output for all of them.")
 

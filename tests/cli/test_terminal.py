@@ -1,6 +1,7 @@
 import sys
 
 import polars as pl
+import pytest
 
 from prequent_cli.terminal import print_table
 
@@ -15,3 +16,15 @@ def test_a_wide_table_fits_a_narrow_terminal_and_keeps_its_numbers_whole(capsys,
     assert max(len(line) for line in lines if "\x1b" not in line) <= 80
     assert lines[-2].split() == ["2024-01-13", *["-0.0001234"] * 5]
     assert "No room for share of part 5" in shown.err
+
+
+@pytest.mark.parametrize(("columns", "shown"), [(None, 5), ("80", 5), ("200", 9)])
+def test_a_piped_table_has_80_columns_unless_told_otherwise(capfd, monkeypatch, columns, shown):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    if columns:
+        monkeypatch.setenv("COLUMNS", columns)
+    figures = {f"share_of_part_{n}": [-0.0001234] for n in range(9)}
+    print_table(pl.DataFrame({"time": ["2024-01-06"], **figures}))
+    out = capfd.readouterr().out
+    assert max(map(len, out.splitlines())) <= int(columns or 80)
+    assert out.count("-0.0001234") == shown

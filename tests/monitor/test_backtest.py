@@ -10,7 +10,7 @@ from prequent.engine.methods import METHODS
 from prequent.errors import PrequentError, UsageError
 from prequent.reporting.backtest import compared
 from prequent_cli.main import app
-from worlds import normal_world, score
+from worlds import normal_world, replayed, score
 
 WORLD = normal_world(0, rounds=20, series=5, bias=[0, 2, 2.5], error=0.2)
 
@@ -76,3 +76,10 @@ def test_the_command_gives_a_table_and_a_chart(play, tmp_path):
     rows = json.loads(result.stdout)
     assert [row["without"] for row in rows] == [None] * len(METHODS) + ["m00"]
     assert len(json.loads((tmp_path / "chart.json").read_text())["datasets"]["rows"]) == len(rows)
+
+
+def test_the_interval_stays_in_a_narrow_terminal(tmp_path):
+    replayed(tmp_path / "p.db", WORLD).close()
+    words = ["backtest", "--method", "retrospective", "--db", str(tmp_path / "p.db")]
+    shown = CliRunner().invoke(app, words, env={"COLUMNS": "80"}).stdout
+    assert {"difference", "lower", "upper"} <= {*shown.split()}

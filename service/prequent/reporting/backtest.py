@@ -83,7 +83,10 @@ def table(frames: Sequence[pl.DataFrame], notes: Sequence[str]) -> Table:
 
 
 def _brief(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.drop("rounds", "crps", "wis", "brier", "ae_median", "coverage_90")
+    """The difference and its interval come early, as a narrow terminal drops the last columns."""
+    labels = frame.columns[: frame.columns.index("n")]
+    figures = ("score", "baseline", "difference", "lower", "upper", "coverage_95", "ratio")
+    return frame.select(*labels, *figures, "coverage_50", "n")
 
 
 def chart(frame: pl.DataFrame) -> Chart:
