@@ -14,6 +14,7 @@ from prequent import Monitor, PrequentError, UsageError
 from prequent.reporting.charts.palette import HUES, colours
 from prequent.reporting.report.figures import figures
 from prequent.store import copies
+from worlds import normal_world
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -235,3 +236,24 @@ def test_a_key_may_have_the_name_of_one_of_the_reports_own_columns(monitor, samp
     tasks = monitor.report().dossiers[0].outlook.mixer.tasks
     assert set(tasks["series"]) == set(sample.series)
     assert '{"weight":"-2+3"}' in set(tasks["where"])
+
+
+def test_the_leaderboard_squares_each_verdict_with_the_alarms(filled, report, tmp_path):
+    said = filled.calibration(target="sales").set_index("model")["alarms"].dropna()
+    remarks = report.dossiers[0].record.remarks
+    assert remarks
+    assert remarks == said.str.replace("_", " ").to_dict()
+    report.write(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(f'class="remark">Alarms: {remark}.' in page for remark in remarks.values())
+
+
+def test_a_short_run_of_whole_times_has_each_label_once(play, tmp_path):
+    play(normal_world(0, rounds=3, bias=[0, 1])).chart("fan").save(tmp_path / "fan.svg")
+    labels = [each.text for each in ElementTree.parse(tmp_path / "fan.svg").iter(f"{SVG}text")]
+    assert [label for label in labels if label in ("1", "2", "3")] == ["1", "2", "3"]
+
+
+def test_outcomes_after_the_newest_round_are_told_apart(play):
+    text = play(normal_world(0, rounds=3, series=2, bias=[0, 1])).report().text()
+    assert "2 more outcomes came too late for the newest round." in text

@@ -18,8 +18,10 @@ from prequent.monitor.outlook import as_published, outlook
 from prequent.monitor.queries import Query, View, period
 from prequent.monitor.scores import Judged
 from prequent.monitor.workspace import Workspace
+from prequent.reporting.alarms import Log
 from prequent.reporting.report import health
 from prequent.reporting.report.dossier import Dossier
+from prequent.reporting.report.findings import alarm_name
 from prequent.reporting.report.record import record
 from prequent.reporting.selection import Moment, Selection
 from prequent.store import copies, runs
@@ -57,7 +59,14 @@ def dossier(view: View, request: Request) -> Dossier | None:
     recent = _since(view, so_far, request)
     # What came after a past period is no news of that period.
     until = as_of if so_far == every else scope.last
-    alarms = _alarms(view, scored, found.board, recent[0] if recent[1:] else EARLIEST, until)
+    log, board = _log_until(view, until), scope.of_models(found.board)
+    verdicts = dict(board.select("model", "verdict").iter_rows())
+    alarms = _alarms(view, log, scored, verdicts, recent[0] if recent[1:] else EARLIEST)
+    remarks = {
+        model: alarm_name(remark)
+        for model, verdict in verdicts.items()
+        if (remark := log.beside(model, verdict))
+    }
     newest = outlook(view, timeline, origins, as_of=as_of, room=request.room, first=request.series)
     history = weights.filter(pl.col("origin") >= origins[0])
     return Dossier(
@@ -65,7 +74,7 @@ def dossier(view: View, request: Request) -> Dossier | None:
         origins=[str(each) for each in clock.exactly(pl.Series([origins[0], origins[-1]]))],
         run=view.stored.run,
         stale=not view.stored.current,
-        record=found,
+        record=replace(found, remarks=remarks),
         outlook=as_published(view, newest, _publishers(view, origins[-1:]).get(origins[-1])),
         weights=history.with_columns(clock.exactly(history["origin"])),
         health=health.health(timeline, origins, scope, as_of),
@@ -142,31 +151,35 @@ def _since(view: View, origins: Sequence[int], request: Request) -> Sequence[int
     return origins[max(sum(origin <= start for origin in origins) - 1, 0) :]
 
 
-def _alarms(
-    view: View,
-    scored: pl.DataFrame | None,
-    board: pl.DataFrame,
-    since: int,
-    until: int,
-) -> pl.DataFrame:
-    """Those that stood at `until`, and those cleared after `since`. `new` marks the later ones."""
+def _log_until(view: View, until: int) -> Log:
+    """The alarms as they stood then."""
     log, entries = log_of(view), []
-    verdicts = dict(view.scope.of_models(board).select("model", "verdict").iter_rows())
     for entry in log.entries:
-        sightings = [event for event in entry.alarm.sightings if event.at <= until]
-        end = entry.alarm.cleared
-        cleared = end if end and end.at <= until else None
-        wanted = entry.model in verdicts if entry.model else not view.scope.models
-        if wanted and sightings and not (cleared and cleared.at <= since):
+        if sightings := [event for event in entry.alarm.sightings if event.at <= until]:
+            end = entry.alarm.cleared
+            cleared = end if end and end.at <= until else None
             entries.append(replace(entry, alarm=Alarm(sightings, cleared)))
+    origins = [origin for origin in log.origins if origin <= until]
+    return replace(log, origins=origins, entries=entries)
+
+
+def _alarms(
+    view: View, log: Log, scored: pl.DataFrame | None, verdicts: dict[str, str], since: int
+) -> pl.DataFrame:
+    """Those that stand, and those cleared after `since`. `new` marks the later ones."""
+    entries = [
+        entry
+        for entry in log.entries
+        if (entry.model in verdicts if entry.model else not view.scope.models)
+        and not (entry.alarm.cleared and entry.alarm.cleared.at <= since)
+    ]
     named = [entry.model for entry in entries if entry.model]
     rows = (
         pl.DataFrame()
         if scored is None
         else scored.filter(~pl.col("apart"), pl.col("model").is_in(named))
     )
-    origins = [origin for origin in log.origins if origin <= until]
-    table = replace(log, origins=origins, entries=entries).table(rows, verdicts)
+    table = replace(log, entries=entries).table(rows, verdicts)
     new = {(entry.model, entry.kind) for entry in entries if entry.alarm.raised.at > since}
     marks = [pair in new for pair in table.select("model", "kind").iter_rows()]
     return table.with_columns(new=pl.Series(marks, dtype=pl.Boolean))

@@ -81,7 +81,9 @@ def moments(kind: pl.DataType, title: str | None = None) -> Spec:
     """The axis for `placed` moments of that type."""
     ticks = {"tickCount": {"expr": "max(3, ceil(width / 110))"}}
     if kind.is_numeric():
-        axis = ticks | {"format": "d", "tickMinStep": 1}
+        # A short axis gets ticks at the halves even so, whose labels would round to repeats.
+        whole = "datum.value % 1 ? '' : datum.label"
+        axis = ticks | {"format": "d", "tickMinStep": 1, "labelExpr": whole}
         return number("_at", title, zero=False, nice=False, padding=8) | {"axis": axis}
     formats = {"year": "%Y", "quarter": "%b %Y", "month": "%b %Y", "week": "%-d %b"}
     formats |= {"date": "%-d %b", "hours": "%H:%M", "minutes": "%H:%M"}

@@ -23,7 +23,10 @@ def with_series(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Record:
-    """How the models have done. `board` has a row for each, with its scores and verdict."""
+    """How the models have done. `board` has a row for each, with its scores and verdict.
+
+    `remarks` name a model's open alarms, and say why wherever they and its verdict differ.
+    """
 
     board: pl.DataFrame
     pit: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -32,6 +35,7 @@ class Record:
     reliability: pl.DataFrame = field(default_factory=pl.DataFrame)
     weakness: pl.DataFrame = field(default_factory=pl.DataFrame)
     weakness_measure: str = ""
+    remarks: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

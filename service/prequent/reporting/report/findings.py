@@ -145,8 +145,9 @@ def _changes(changes: Changes) -> Iterator[str]:
         counted(changes.outcomes, "new outcome") if changes.outcomes else "no new outcome",
     ]
     news += [counted(changes.revised, "revised outcome")] if changes.revised else []
-    later = f" Outcomes after the newest round: {changes.later:,}." if changes.later else ""
-    yield f"Since {to_the_minute(changes.since)}: {some(news)}.{later}"
+    yield f"Since {to_the_minute(changes.since)}: {some(news)}."
+    if changes.later:
+        yield f"{counted(changes.later, 'more outcome')} came too late for the newest round."
     moves = changes.weights.with_columns(move=pl.col("weight") - pl.col("before"))
     moves = moves.filter(pl.col("move").abs() >= _MOVED).sort(-pl.col("move").abs(), "model")
     for model, before, weight, move in moves.head(1).iter_rows():
