@@ -232,3 +232,13 @@ def test_the_listings_can_be_cut_to_a_target(monitor):
     assert monitor.batches(target="u")["id"].tolist() == [2]
     for listing in (monitor.targets, monitor.runs):
         assert listing(target="u")["target"].tolist() == ["u"]
+
+
+def test_a_quiet_spell_does_not_talk_down_a_rare_event(monitor):
+    chances = points(*((m, n, n + 1, 0.02) for m in "ab" for n in range(60)))
+    run(
+        monitor,
+        chances.rename({"point": "probability"}),
+        outcomes(*((n + 1, 0) for n in range(60))),
+    )
+    assert monitor.forecast()["probability"].item() == pytest.approx(0.02)

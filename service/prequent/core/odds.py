@@ -11,7 +11,7 @@ import numpy as np
 from prequent.core.arrays import Floats, grown
 from prequent.core.categories import Categories
 from prequent.core.ledger import Fading, Lesson
-from prequent.core.merit import TRIALS, Merit
+from prequent.core.merit import TRIALS, Merit, steadiness
 
 # In full, the last two square the probabilities and take their root, before they are rescaled.
 KINDS = ("base_rate", "bolder", "more_cautious")
@@ -21,7 +21,8 @@ _PRIOR_COUNT = 2
 
 
 class Odds(msgspec.Struct, frozen=True):
-    """`rates` has, for each category, how often it happened and how often the pool expected it."""
+    """`rates` has, for each category: how often it happened, how often the pool expected it, and
+    how often the pool expected it while it was not the likeliest."""
 
     rates: Fading = msgspec.field(default_factory=Fading)
     merit: Merit = msgspec.field(default_factory=Merit)
@@ -36,7 +37,9 @@ class Odds(msgspec.Struct, frozen=True):
             losses[trial, kind] = sum(tried.crps(y) * sign for y, sign in lesson.entries)
         for outcome, sign in lesson.entries:
             happened += (outcome[:, None] == np.arange(categories)) * sign[:, None]
-        figures = np.column_stack([happened.ravel(), (chances * lesson.change[:, None]).ravel()])
+        expected = chances * lesson.change[:, None]
+        upsets = expected * (np.arange(categories) != chances.argmax(axis=1)[:, None])
+        figures = np.column_stack([happened.ravel(), expected.ravel(), upsets.ravel()])
         beat, category = np.repeat(lesson.beat, categories), np.tile(np.arange(categories), tasks)
         return type(self)(
             self.rates.posted(beat, category, figures, _HALF_LIFE),
@@ -45,9 +48,13 @@ class Odds(msgspec.Struct, frozen=True):
 
     def propose(self, pool: Categories, beat: float) -> tuple[Floats, Floats]:
         """By task: the log of a factor on each category's probability, and each kind's share."""
-        rates = grown(grown(self.rates.sums, pool.probabilities.shape[1]), 2, axis=1)
+        rates = grown(grown(self.rates.sums, pool.probabilities.shape[1]), 3, axis=1)
         tilt = np.log((rates[:, 0] + _PRIOR_COUNT) / (rates[:, 1] + _PRIOR_COUNT))
         shares = self.merit.shares(beat, np.zeros(len(KINDS), np.bool_))
+        # Between rare events a bolder forecast gains in every round, which looks steady. But where
+        # n upsets were expected, even none at all is only root n standard errors from the truth.
+        upsets = np.maximum(rates[:, 2].sum(keepdims=True), 0)
+        shares = shares * steadiness(upsets, upsets)
         return np.tile(tilt, (len(pool), 1)), np.tile(shares, (len(pool), 1))
 
 

@@ -128,6 +128,10 @@ def _linear_pool(mix: Mixture, levels: Floats) -> Floats:
         pooled = sweep_quantiles(part, levels)
         if far.any():
             pooled[:, far] = search_quantiles(part, levels[far])
+        if any(form.precedence is Precedence.FAMILY for _, form in by_form(part.members)):
+            # Arcs only approximate a family, and must not carry the pool past every member.
+            own = part.members.quantile(levels)
+            pooled = pooled.clip(part.reduce(np.minimum, own), part.reduce(np.maximum, own))
         values[swept] = pooled
     rest = np.isnan(values).any(axis=1)
     if rest.any():
