@@ -89,27 +89,44 @@ def _print(frame: "pl.DataFrame", title: str | None) -> None:
         title = ", ".join([title, *(f"{column.name} {_cell(column[0])}" for column in same)])
         columns = [c for c in columns if not any(c is constant for constant in same)]
     console = Console(width=shutil.get_terminal_size().columns)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     headings = [harmless(_HEADINGS.get(c.name, c.name.replace("_", " "))) for c in columns]
     cells = [[_cell(value) for value in column.head(_MOST_ROWS)] for column in columns]
-    widths = _widths(headings, cells, console.width)
-    for column, heading, width in zip(columns, headings, widths, strict=False):
-        side: Literal["left", "right"] = "right" if column.dtype.is_numeric() else "left"
-        table.add_column(Text(heading), justify=side, overflow="fold", width=width)
-    for row in zip(*cells[: len(widths)], strict=True):
-        table.add_row(*map(Text, row))
     if title is not None:
         console.print(Text(harmless(title), style="bold"))
-    with console.capture() as captured:
-        console.print(table)
-    print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
-    if hidden := headings[len(widths) :]:
-        say(
-            f"No room for {', '.join(hidden)}: "
-            "widen the terminal or set COLUMNS, or use --format csv."
-        )
+    hidden = dict(enumerate(headings))
+    for block in _blocks(headings, cells, console.width):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+        for place, width in block.items():
+            side: Literal["left", "right"] = (
+                "right" if columns[place].dtype.is_numeric() else "left"
+            )
+            table.add_column(Text(headings[place]), justify=side, overflow="fold", width=width)
+            hidden.pop(place, None)
+        for row in zip(*(cells[place] for place in block), strict=True):
+            table.add_row(*map(Text, row))
+        with console.capture() as captured:
+            console.print(table)
+        print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
+    if hidden:
+        say(f"No room for {', '.join(hidden.values())}: widen the terminal, or use --format csv.")
     if len(frame) > _MOST_ROWS:
         say(f"{len(frame) - _MOST_ROWS:,} more rows: use --format csv or --output for all of them.")
+
+
+def _blocks(headings: list[str], cells: list[list[str]], room: int) -> Iterator[dict[int, int]]:
+    """Widths by column. What does not fit follows below, beside the columns that name a row."""
+    naming = 1
+    while naming < len(cells) and len({*zip(*cells[:naming], strict=True)}) < len(cells[0]):
+        naming += 1
+    done = 0
+    while done < len(cells):
+        places = [*range(min(naming, done)), *range(done, len(cells))]
+        widths = _widths([headings[p] for p in places], [cells[p] for p in places], room)
+        block = dict(zip(places, widths, strict=False))
+        if max(block) < done:
+            return
+        yield block
+        done = max(block) + 1
 
 
 def _widths(headings: list[str], cells: list[list[str]], room: int) -> list[int]:

@@ -83,7 +83,7 @@ def table(frames: Sequence[pl.DataFrame], notes: Sequence[str]) -> Table:
 
 
 def _brief(frame: pl.DataFrame) -> pl.DataFrame:
-    """The difference and its interval come early, as a narrow terminal drops the last columns."""
+    """The difference and its interval come early, to stay together in a narrow terminal."""
     labels = frame.columns[: frame.columns.index("n")]
     figures = ("score", "baseline", "difference", "lower", "upper", "coverage_95", "ratio")
     return frame.select(*labels, *figures, "coverage_50", "n")
