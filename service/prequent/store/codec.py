@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from prequent.core.cores import for_each
 from prequent.core.forms import FORMS
+from prequent.core.rows import blocks
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST
 
@@ -25,9 +27,15 @@ def pack(frame: pl.DataFrame, layout: np.dtype[np.void]) -> NDArray[np.void]:
 
 def unpack(data: bytes, layout: np.dtype[np.void]) -> pl.DataFrame:
     records = np.frombuffer(data, layout)
-    frame = pl.DataFrame({name: records[name].copy() for name in layout.names or ()})
+    columns = {name: np.empty(len(records), layout[name]) for name in layout.names or ()}
+
+    def transpose(run: slice) -> None:
+        for name, column in columns.items():
+            column[run] = records[name][run]
+
+    for_each(transpose, blocks(len(records), width=layout.itemsize // 8))
     moments = pl.col(pl.Int64)
-    return frame.with_columns(pl.when(moments != EARLIEST).then(moments))
+    return pl.DataFrame(columns).with_columns(pl.when(moments != EARLIEST).then(moments))
 
 
 def encode(value: object) -> bytes:
