@@ -220,6 +220,43 @@ def test_a_model_may_correct_itself_on_an_integer_clock(workspace):
     assert late("m", 2000, 1, team) == 1
 
 
+def test_a_models_token_cannot_use_an_outcome_on_an_integer_clock(workspace):
+    client, team = client_of(workspace), bearer(workspace, "team", model="m")
+
+    def post(origin, headers, mean=0):
+        body = f"model,target,origin,time,mean,sd\nm,t,{origin},{origin + 1},{mean},1"
+        return client.post("/api/forecasts", content=body, headers=headers)
+
+    post(2003, {})
+    client.post("/api/outcomes", content="target,time,value\nt,2004,7")
+    assert post(2003, team, mean=7).json()["targets"][0]["late"] == 1
+    what = {"origin": "2003", "reason": "it missed"}
+    assert "has passed" in client.post("/api/forecasts/retract", json=what, headers=team).text
+    assert post(2004, team).json()["targets"][0]["late"] == 0
+    assert "too far ahead" in post(2040, team).text
+
+
+def test_a_models_token_cannot_open_a_distant_round_or_change_the_step(workspace):
+    client, team = client_of(workspace), bearer(workspace, "team", model="m")
+
+    def post(origin, time, headers=team):
+        body = f"model,target,origin,time,mean,sd\nm,t,{origin},{time},0,1"
+        return client.post("/api/forecasts", content=body, headers=headers)
+
+    post("2025-01-04", "2025-01-11", {})
+    assert "too far ahead" in post("2026-01-10", "2026-01-17").text
+    assert "step from 1w to" in post("2025-01-11", "2025-01-19").text
+    assert post("2025-01-18", "2025-01-25").status_code == 200
+    post("2026-01-10", "2026-01-17", {})
+    assert post("2026-01-10", "2026-01-24").status_code == 200
+
+
+def test_json_that_is_sent_as_a_form_is_told_its_header(workspace):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    answer = client_of(workspace).post("/api/runs", content='{"full": true}', headers=form)
+    assert "Content-Type: application/json" in answer.json()["detail"]
+
+
 def test_health_and_metrics_follow_the_jobs(client, filled, clock, tmp_path):
     Agenda(filled, Config(), tmp_path).begin()
     assert client.get("/healthz").status_code == 200

@@ -12,7 +12,7 @@ from prequent.engine.records import RETRACTED
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.queries import View, period, select
-from prequent.monitor.workspace import Workspace, stamp, unknown
+from prequent.monitor.workspace import Workspace, present, stamp, unknown
 from prequent.reporting.selection import Moment, Names, Selection, listed
 from prequent.store import batches, blocks, models, targets
 from prequent.store.batches import Batch
@@ -85,7 +85,7 @@ def retract_forecasts(
             rows = deadlines.counted(held, intervals=True)
             rows = _selected(view.at(origin, []), rows.with_columns(held.horizons(rows)))
             rows = view.scope.of_models(rows).select(FORECAST_KEY)
-            now = stamp(connection, view.stored.id, view.scope.target, self.now())
+            now = present(connection, view.stored.id, held, self.now())
             if only_in_time and (late := len(rows.filter(deadlines.deadline_of(rows, held) < now))):
                 raise PrequentError(
                     f"The deadline has passed for {late:,} of those forecasts, so none was "

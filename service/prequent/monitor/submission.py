@@ -1,21 +1,27 @@
 """What a model may do with its own token. It cannot backdate, or speak for another."""
 
 import glob
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Unpack
 
 import polars as pl
 
+from prequent.engine.clock import DAY
+from prequent.engine.inputs import Inputs
 from prequent.engine.records import Delivery, ForecastRecords
 from prequent.errors import InputError, Problem
 from prequent.ingest import delivery as reading
 from prequent.ingest.inputs import Input
 from prequent.ingest.options import ReadOptions
 from prequent.monitor import intake, mending
-from prequent.monitor.workspace import Workspace, stamp, with_data
+from prequent.monitor.workspace import Workspace, present, with_data
 from prequent.reporting.receipt import Receipt
 from prequent.reporting.selection import Moment, Selection
-from prequent.store import models
+from prequent.store import inputs, models
+
+# Hubs take a round's forecasts in the week before its origin.
+_EARLY = 7 * DAY
 
 
 def submit(
@@ -55,8 +61,12 @@ def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
         if strange := delivery.targets.keys() - known.keys():
             rule = f"there is no target {min(strange)!r}, and a model's token cannot start one"
             raise InputError([Problem(source, rule, "Check the name, or ask the operator")])
-        now = workspace.now()
-        stamps = {name: stamp(connection, *known[name], now) for name in delivery.targets}
+        now, stamps = workspace.now(), {}
+        for name in delivery.targets:
+            held = inputs.read(connection, *known[name])
+            stamps[name] = present(connection, known[name][0], held, now)
+            if problems := list(_out_of_turn(delivery, held, stamps[name])):
+                raise InputError(problems)
     # A layout may declare settings, such as the step. Those of the store stand.
     delivery.targets = {name: known[name][1] for name in delivery.targets}
     for records in delivery.forecasts:
@@ -74,6 +84,27 @@ def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
         _stamped(records, stamps[records.target], delivery) for records in delivery.forecasts
     ]
     return delivery
+
+
+def _out_of_turn(delivery: Delivery, held: Inputs, moment: int) -> Iterator[Problem]:
+    """One model's slip must not become everyone's newest round, or move everyone's deadlines."""
+    source, clock = delivery.sources[0].name, held.target.clock
+    own = [each.keys for each in delivery.forecasts if each.target == held.target.name]
+    if not own or held.forecasts.is_empty():
+        return
+    sent = pl.concat(keys.select("line", "origin", "time") for keys in own)
+    soon = held.later(pl.Series([moment]), "1")[0] + (clock.kind != "integer") * _EARLY
+    early = (pl.col("origin") > soon) & ~pl.col("origin").is_in(held.forecasts["origin"].implode())
+    for line, origin in sent.filter(early).select("line", "origin").head(1).rows():
+        rule = "this round is too far ahead for a model's token to open"
+        remedy = "Correct the origin, or send it nearer the time"
+        yield Problem(source, rule, remedy, line, "origin", clock.text(origin))
+    tasks = pl.concat(frame.select("origin", "time") for frame in (held.forecasts, sent))
+    step = replace(held, forecasts=tasks).step
+    # Skipping a round can lengthen a young target's step, which the next round puts right.
+    if step != held.step and not clock.divides(held.step, tasks["time"].unique()):
+        rule = f"these times would change the target's step from {held.step} to {step}"
+        yield Problem(source, rule, "Correct them, or ask the operator to set the step")
 
 
 def _stamped(records: ForecastRecords, moment: int, delivery: Delivery) -> ForecastRecords:

@@ -10,6 +10,7 @@ from typing import Self, TypeAlias
 import sqlalchemy as sa
 
 from prequent.engine.clock import EARLIEST
+from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Target
 from prequent.errors import PrequentError
 from prequent.store import blocks, targets
@@ -56,6 +57,13 @@ def stamp(connection: sa.Connection, target_id: int, target: Target, now: dateti
         return round(now.timestamp() * 1_000_000)
     newest = blocks.newest_origin(connection, target_id)
     return (EARLIEST if newest is None else newest) + 1
+
+
+def present(connection: sa.Connection, target_id: int, held: Inputs, now: datetime) -> int:
+    """The moment that a model is held to. On an integer clock, outcomes show time passing too."""
+    moment = stamp(connection, target_id, held.target, now)
+    seen = held.outcomes["time"].max() if held.target.clock.kind == "integer" else None
+    return max(moment, seen + 1) if isinstance(seen, int) else moment
 
 
 def with_data(

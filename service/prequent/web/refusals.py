@@ -26,6 +26,8 @@ def response_for(error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
+        if any(isinstance(each.get("input"), bytes) for each in error.errors()):
+            return _answer("Send the body as JSON, with `Content-Type: application/json`.", 422)
         faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors()]
         return _answer(" ".join(faults), 422)
     if isinstance(error, StoreError):
