@@ -86,6 +86,7 @@ def run(store: Store, config: ConfigFile = None, log_format: LogFormat = None) -
         usual = signal.signal(signal.SIGTERM, lambda *_: agenda.stop.set())
         try:
             agenda.begin()
+            agenda.let_files_settle()
             failed, delivered = agenda.run_due(), agenda.notify()
         finally:
             signal.signal(signal.SIGTERM, usual)

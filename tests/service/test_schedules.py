@@ -177,6 +177,16 @@ def test_run_fails_for_a_missing_store_or_a_failed_job(prequent, tmp_path, monke
     assert "All is well" in prequent("status").stderr
 
 
+def test_run_takes_the_files_of_a_fresh_checkout(prequent, workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    watch = "[[watch]]\nfolder = 'forecasts'\nkind = 'forecasts'\nsettle_seconds = 1"
+    Path("prequent.toml").write_text(f"report.schedule = 'off'\n{watch}")
+    workspace.database.create()
+    world.land(tmp_path, 0)
+    prequent("run")
+    assert world.stored_rounds(workspace) == {0}
+
+
 def test_a_port_in_use_is_refused_before_a_store_is_made(prequent, store):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert (

@@ -112,6 +112,17 @@ class Agenda:
             following = ", then ".join(f"{time:%a %Y-%m-%d %H:%M %Z}" for time in times)
             log.info("%s (%s): %s%s", duty.name, duty.schedule, "now, " * duty.eager, following)
 
+    def let_files_settle(self) -> None:
+        """For a single pass, which would otherwise miss every file of a fresh checkout."""
+        seconds = 0.0
+        for duty in self.duties:
+            if isinstance(duty.work, Pickup):
+                with suppress(OSError, PrequentError):  # The job itself will report it.
+                    seconds = max(seconds, duty.work.unsettled_seconds())
+        if seconds:
+            log.info("Waiting %.0f s, to see that new files are complete.", seconds)
+            self.stop.wait(seconds)
+
     def run_due(self) -> list[str]:
         """Does all that is due, in order, and gives the names of the jobs that failed."""
         failed = []

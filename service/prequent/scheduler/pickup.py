@@ -65,6 +65,12 @@ class Pickup:
             return None  # A checkout is read as a whole, so all of it must be at rest.
         return f"{stored:,} stored, {problems:,} refused."
 
+    def unsettled_seconds(self) -> float:
+        """How long until the files that are there now have all been at rest for long enough."""
+        wait, now = self._watch.settle_seconds, time.time()
+        changes = [file.changed for file in self._files()] if self._folder.is_dir() else []
+        return min(max(max(changes, default=0) + wait - now, 0), wait)
+
     def _is_new(self, file: File) -> bool:
         seen = self._seen.get(file.key)
         return seen is None or seen != self._sighting(file, seen.problem)
