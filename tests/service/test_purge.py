@@ -111,3 +111,14 @@ def test_a_longer_name_is_left_alone_and_a_target_may_be_emptied(monitor, tmp_pa
     monitor.recalibrate()
     assert monitor.forecast().empty
     assert monitor.check() == []
+
+
+@pytest.mark.parametrize("subject", [{"model": "timid"}, {"where": {"series": "north"}}])
+def test_no_trace_stays_in_a_target_that_never_held_it(monitor, subject):
+    other = [table.with_columns(target=pl.lit("other")) for table in (SENT, SEEN)]
+    monitor.ingest_forecasts([SENT, other[0].filter(model="sound", series="east")])
+    monitor.ingest_outcomes([SEEN, other[1].filter(series="east")])
+    monitor.set_models("timid", prior=2.0)
+    monitor.recalibrate()
+    monitor.purge(**subject, confirm=True)
+    assert (b"timid" if "model" in subject else b"north") not in everything(monitor)

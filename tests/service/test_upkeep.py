@@ -1,6 +1,9 @@
 import errno
+import logging
 import sqlite3
+import sys
 import threading
+import traceback
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -16,6 +19,7 @@ from prequent.monitor.recalibration import recalibrate, turn_at
 from prequent.monitor.workspace import Workspace
 from prequent.store import integrity, schema
 from prequent.store.backups import back_up
+from prequent.store.results import Results
 
 both = pytest.mark.both_databases
 
@@ -83,6 +87,44 @@ def test_offsets_are_applied_and_foreign_keys_hold(store, tmp_path):
         assert listings.batches(workspace).frame["ingested_at"][0] == noon
         with pytest.raises(StoreError, match=r"(?i)foreign key"), workspace.database.write() as db:
             db.execute(schema.batches.delete())
+
+
+def test_a_moment_without_a_zone_is_refused():
+    with pytest.raises(ValueError, match="time zone"):
+        schema.Instant().process_bind_param(datetime(2025, 1, 1), None)
+
+
+@pytest.mark.parametrize(
+    "rest", ["//u:p@s3cret@127.0.0.1/d", "//u:s3cret/d", "/u:s3cret@127.0.0.1"]
+)
+def test_a_mistyped_url_does_not_show_its_password(rest):
+    with pytest.raises(StoreError, match="USER:PASSWORD@HOST") as caught:
+        Monitor(f"postgresql:{rest}")
+    assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_missing_driver_is_installed_from_the_checkout(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(StoreError, match=r"pip install '\.\[postgres\]'"):
+        Monitor("postgresql://127.0.0.1/d")
+
+
+def test_status_says_when_the_last_backup_has_gone(monitor):
+    monitor.set_target("t", method="equal")
+    monitor.backup().unlink()
+    assert "is not at" in monitor.status()["detail"].iloc[-1]
+
+
+def test_migrations_run_from_a_path_with_a_percent_and_leave_logging_alone(workspace, tmp_path):
+    log = logging.getLogger("prequent.scheduler.agenda")
+    with later_release(tmp_path / "100%"):
+        workspace.database.create()
+    assert not log.disabled
+
+
+def test_more_rounds_can_be_recalled_than_a_statement_takes_values(filled):
+    with filled.database.read() as connection:
+        assert len(Results(connection, 1).recall(range(260_000))) == 12
 
 
 def test_a_path_is_taken_as_it_is_written(tmp_path):

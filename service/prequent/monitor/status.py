@@ -1,5 +1,6 @@
 """What is stale, failing or open, and the notifications that have gone out."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -108,7 +109,9 @@ def _of_channels(connection: sa.Connection) -> Iterator[Finding]:
 
 def _of_backups(connection: sa.Connection) -> Finding:
     for path, made_at in reversed(copies.listing(connection, "backup").items()):
-        return Finding("backup", path.name, "ok", f"Made at {_when(made_at)}.")
+        # It may have been moved to safety, or be on another machine, so this is no trouble.
+        gone = "" if os.access(path, os.F_OK) else f" It is not at {path} now."
+        return Finding("backup", path.name, "ok", f"Made at {_when(made_at)}.{gone}")
     return Finding("backup", "none", "ok", "`prequent db backup` makes one.")
 
 

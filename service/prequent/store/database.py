@@ -1,11 +1,12 @@
 """Connections, transactions, locks and the schema's version."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -217,10 +218,19 @@ def migrate(connection: sa.Connection, revision: str) -> None:
         command.upgrade(config, revision)
 
 
+def _url(location: str) -> sa.URL:
+    """A mistyped URL has its password in the wrong place, so no part of one is ever quoted."""
+    if not re.search(r"://|^postgres(ql)?:", location):
+        return sa.URL.create("sqlite", database=location)
+    with suppress(sa.exc.ArgumentError, ValueError):
+        if "@" not in ((url := sa.make_url(location)).host or ""):
+            return url
+    raise ValueError("write postgresql://USER:PASSWORD@HOST/NAME, with %40 for @ in a password")
+
+
 def _engine(location: str) -> sa.Engine:
     try:
-        is_url = "://" in location
-        url = sa.make_url(location) if is_url else sa.URL.create("sqlite", database=location)
+        url = _url(location)
         if url.get_backend_name() in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
             # Each thread of the service may hold a lock and a transaction, so the pool has no cap.
@@ -230,7 +240,9 @@ def _engine(location: str) -> sa.Engine:
         in_memory = url.database in (None, "", ":memory:")
         engine = sa.create_engine(url, **({} if in_memory else {"max_overflow": -1}))
     except ImportError as error:
-        raise StoreError("PostgreSQL needs a driver: pip install 'prequent[postgres]'.") from error
+        raise StoreError(
+            "PostgreSQL needs a driver. In prequent's checkout, run: pip install '.[postgres]'"
+        ) from error
     except (sa.exc.ArgumentError, ValueError) as error:
         raise StoreError(f"That database URL cannot be used: {error}.") from error
     sa.event.listen(engine, "connect", _prepare_sqlite)
