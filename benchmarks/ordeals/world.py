@@ -1,8 +1,12 @@
 """A seeded world of daily rounds, and what must hold of a store that has taken them."""
 
 import multiprocessing
+import pkgutil
 import random
+import sys
 from datetime import date, timedelta
+from importlib.util import find_spec
+from pathlib import Path
 
 from polars.testing import assert_frame_equal
 
@@ -15,9 +19,17 @@ SERIES = ("north", "south", "east")
 MODELS = {"sound": 2.0, "timid": 4.0, "brash": 0.3}
 PER_ROUND = len(SERIES) * len(MODELS)
 
+_PLUGINS = Path(find_spec("apprise").origin).with_name("plugins")
+
 # Children start in a few milliseconds, so a kill lands in their work and not in their imports.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["prequent.monitor.api", "alembic.command", "apprise", "psycopg"])
+processes.set_forkserver_preload(
+    [
+        *("prequent.monitor.api", "alembic.command", "alembic.config", "filelock", "psycopg"),
+        *(each.name for each in pkgutil.iter_modules([str(_PLUGINS)], "apprise.plugins.")),
+        *sys.modules.keys() & {"pytest"},  # A child imports the script that started its parent.
+    ]
+)
 
 
 def day(number):

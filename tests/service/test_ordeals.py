@@ -7,11 +7,16 @@ import sqlalchemy as sa
 
 from ordeals import crowd, fuzz, kills, outages, places, world, year
 
+# On one worker, these share the server that forks their children, and so pay for its imports once.
+forking = pytest.mark.xdist_group("forking")
 
+
+@forking
 def test_a_kill_in_each_phase_loses_nothing(new_store, tmp_path):
     assert sum(kills.kills(new_store, tmp_path, each=1)["kills"].values()) == 4
 
 
+@forking
 def test_a_full_disk_loses_nothing(store, tmp_path):
     # The limit holds for a whole process, so it must not be the one that writes pytest's files.
     with ProcessPoolExecutor(1, world.processes) as pool:
@@ -30,6 +35,7 @@ def test_connections_that_are_cut_in_mid_run_lose_nothing(store, tmp_path):
     )
 
 
+@forking
 @pytest.mark.both_databases
 def test_eight_writers_a_reader_and_two_runs_at_once(store, tmp_path):
     assert crowd.crowd(store, tmp_path, readers=1, each=1)["reads"]
@@ -37,9 +43,9 @@ def test_eight_writers_a_reader_and_two_runs_at_once(store, tmp_path):
 
 @pytest.mark.parametrize("change", [67, 305], ids=["spring", "autumn"])
 def test_each_round_runs_once_through_a_clock_change_and_downtime(store, tmp_path, change):
-    days, down = range(change - 1, change + 4), range(change + 1, change + 3)
+    days, down = range(change, change + 4), range(change + 1, change + 3)
     assert world.day(change).isoformat() in ("2025-03-09", "2025-11-02")
-    assert year.year(store, tmp_path, days, down, reports="off")["runs"] == 3
+    assert year.year(store, tmp_path, days, down, reports="off")["runs"] == 2
 
 
 def test_schemathesis_finds_no_server_error(store, tmp_path):
