@@ -9,7 +9,7 @@ import socket
 from pathlib import Path
 from threading import Thread
 
-import httpx
+import httpx2
 import pytest
 import uvicorn
 from fastapi.testclient import TestClient
@@ -164,13 +164,13 @@ def test_the_dashboard_steps_back_in_time_and_keeps_the_choices(visit, dashboard
 
 
 def test_the_dashboard_refuses_what_it_does_not_have(dashboard):
-    missing = httpx.get(dashboard, params={"target": "<img src=x>"})
+    missing = httpx2.get(dashboard, params={"target": "<img src=x>"})
     assert missing.status_code == 404
     assert "&lt;img src=x&gt;" in missing.text
-    assert httpx.get(dashboard, params={"target": "sales", "origin": "1999"}).status_code == 404
+    assert httpx2.get(dashboard, params={"target": "sales", "origin": "1999"}).status_code == 404
     question = {"target": "price", "origin": "2020", "horizon": 1, "above": 20}
     for priors, status in ("{}", 200), ('{"a": -1}', 422), ("[", 422), ('{"*": 0}', 422):
-        answer = httpx.get(f"{dashboard}dashboard/what-if", params=question | {"priors": priors})
+        answer = httpx2.get(f"{dashboard}dashboard/what-if", params=question | {"priors": priors})
         assert answer.status_code == status, answer.text
 
 
