@@ -147,3 +147,10 @@ def test_a_tie_is_shared_between_the_bins_that_it_spans():
 def test_bands_hold_calibrated_models_whose_series_move_together(table, column):
     rows = table(normal(shocks(9, (200, 50, 30), 0.7)), BY)
     assert 0.92 <= rows.select(pl.col(column).is_between("band_low", "band_high").mean()).item() < 1
+
+
+def test_the_composites_mass_on_its_median_is_taken_as_stated():
+    """It gives no rain 70%, and there never is any."""
+    dry = from_pit(np.zeros((1, 60, 20)), np.full((1, 60, 20), 0.7))
+    assert "too high" in calibration(dry.with_columns(model=pl.lit("composite")), BY)["verdict"][0]
+    assert "too high" not in calibration(dry, BY)["verdict"][0]

@@ -11,6 +11,7 @@ import polars as pl
 
 from prequent.core.arrays import Floats
 from prequent.core.dependence import ratio, surprise
+from prequent.engine.settings import COMPOSITE
 from prequent.reporting.tally import HIGH, LOW, ROUNDING, Tally, pit_below
 
 LEVELS = (50, 90, 95)
@@ -78,10 +79,12 @@ def terms() -> dict[str, pl.Expr]:
     """
     exact = pl.col("log_score").is_not_null()
     below = pit_below(0.5)
+    # The composite is issued whole, so the mass on its median, such as no rain, is as it states.
+    sided = exact | (pl.col("model").cast(pl.String) == COMPOSITE)
     result = {
         "ranked": LOW.is_not_null(),
-        "above": pl.when(exact).then(1 - below).otherwise(LOW > 0.5 + ROUNDING),
-        "below": pl.when(exact).then(below).otherwise(HIGH < 0.5 - ROUNDING),
+        "above": pl.when(sided).then(1 - below).otherwise(LOW > 0.5 + ROUNDING),
+        "below": pl.when(sided).then(below).otherwise(HIGH < 0.5 - ROUNDING),
     }
     for level, held in intervals().items():
         tail = (1 - level / 100) / 2
