@@ -1,7 +1,9 @@
 """The `prequent` command."""
 
 import gc
+import io
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -76,6 +78,8 @@ def main() -> None:
     # cycles, on the way in and again on the way out, would take a fifth of a short command's time.
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones spin as NumPy loads
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale lacks
     try:
         app()
     finally:
