@@ -23,6 +23,15 @@ def in_runs(items: Ints, sizes: Floats, most: float) -> list[Ints]:
     return np.split(items, cuts) if len(items) else []
 
 
+def shares_within(group: Ints, logs: Floats) -> Floats:
+    """Weights that sum to 1 in each group, from logs too far apart for the weights to be held."""
+    best = np.full(group.max(initial=0) + 1, -np.inf)
+    np.maximum.at(best, group, logs)
+    odds = np.exp(logs - best[group])
+    shares: Floats = odds / np.bincount(group, odds)[group]
+    return shares
+
+
 def grown(values: Floats, length: int, axis: int = 0) -> Floats:
     """A copy, with zeros added along one axis until it has at least that length."""
     shape = list(values.shape)

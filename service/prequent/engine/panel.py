@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints, shares_within
 from prequent.core.pools import fine_levels, mixture
 from prequent.core.stack import Stack
 
@@ -71,10 +71,8 @@ class Panel:
         return weights / self.total(weights)[self.task]
 
     def shares(self, log_weights: Floats) -> Floats:
-        """As `normalised`, from logs, which may lie too far apart for their weights to be held."""
-        best = np.full(len(self.tasks), -np.inf)
-        np.maximum.at(best, self.task, log_weights)
-        return self.normalised(np.exp(log_weights - best[self.task]))
+        """As `normalised`, from logs."""
+        return shares_within(self.task, log_weights)
 
     def take(self, rows: Ints) -> "Panel":
         """Those rows, which must be in order, without the tasks that they leave empty."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -76,6 +76,12 @@ class Replay:
                     played = self._play(number, panel) if number < len(timeline) else None
                 if played:
                     yield played
+
+    def finished(self) -> Self:
+        """Plays the remaining rounds, for a caller that wants only where they lead."""
+        for _ in self:
+            pass
+        return self
 
     def next_weights(self) -> Weights:
         rows = self.timeline.next_members()

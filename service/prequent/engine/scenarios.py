@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Floats, Ints, shares_within
 from prequent.engine.scenario_evidence import Evidence
 
 _LEAST = 1e-300
@@ -48,17 +48,10 @@ class Odds:
                     elsewhere[rows] += evidence.of_scenario(moment[rows], names.index(name))
         posterior = np.where(log_prior > np.log(_LEAST), log_prior + own + elsewhere, -1e300)
         return offered.with_columns(
-            scenario_prior=_shares(log_prior, occasion),
+            scenario_prior=shares_within(occasion, log_prior),
             elsewhere=elsewhere,
-            probability=_shares(posterior, occasion),
+            probability=shares_within(occasion, posterior),
         )
-
-
-def _shares(logs: Floats, group: Ints) -> Floats:
-    best = np.full(group.max(initial=0) + 1, -np.inf)
-    np.maximum.at(best, group, logs)
-    odds = np.exp(logs - best[group])
-    return odds / _totals(odds, group)
 
 
 def _totals(values: Floats, group: Ints) -> Floats:
@@ -123,5 +116,5 @@ def _posterior(members: pl.DataFrame, odds: Odds) -> pl.DataFrame:
         + odds.own.of_pairs(*(members[name].to_numpy() for name in columns))
     )
     voice = _numbers(members, *_VOICE)
-    posterior = _totals(_shares(logs, _numbers(members, "task")), voice)
-    return members.with_columns(prior=posterior.clip(_LEAST), chance=_shares(logs, voice))
+    posterior = _totals(shares_within(_numbers(members, "task"), logs), voice)
+    return members.with_columns(prior=posterior.clip(_LEAST), chance=shares_within(voice, logs))

@@ -31,9 +31,7 @@ class _Source:
         from prequent.monitor.recalibration import resume
 
         self.timeline = Timeline(view.inputs())
-        self._replay = resume(view.connection, view.stored, self.timeline)
-        for _ in self._replay:
-            pass
+        self._replay = resume(view.connection, view.stored, self.timeline).finished()
 
     def forecasts(self, task: Ints, model: Ints) -> Stack:
         timeline, tasks = self.timeline, np.unique(task)

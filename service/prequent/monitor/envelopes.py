@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -19,7 +19,7 @@ from prequent.engine.records import RETRACTED
 from prequent.engine.support import support
 from prequent.engine.timeline import Timeline
 from prequent.monitor.queries import View
-from prequent.store import alarms, blocks
+from prequent.store import alarms
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,7 @@ class Submissions:
         )
 
     def load(self, entries: pl.DataFrame) -> Stack:
-        load = partial(blocks.load, self.view.connection)
-        return self.timeline.load(entries["entry"].to_numpy(), load)
+        return self.timeline.load(entries["entry"].to_numpy(), self.timeline.inputs.load)
 
     def envelope(self, forecasts: Stack, task: Ints) -> Envelope:
         # A bound that past outcomes only suggest is as much an invention as a tail.

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from prequent.monitor.forecasts import issued_in
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import native, submission
+from prequent.reporting.files import writing
 from prequent.reporting.receipt import Receipt
 from prequent.reporting.selection import Moment, Names, column_of
 from prequent.store import models, targets
@@ -41,14 +41,6 @@ class Exported(msgspec.Struct):
     exclusions: list[tuple[str, str]]
 
 
-@contextmanager
-def _writing(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PrequentError(f"{place} cannot be written: {error.strerror or error}.") from error
-
-
 def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Names = None) -> int:
     """Writes every input as native Parquet tables, with the settings. Returns the number of files.
 
@@ -56,7 +48,7 @@ def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Nam
     backup keeps those.
     """
     top, manifest, count = Path(folder), [], 1
-    with query(self, {"target": target}) as found, _writing(top):
+    with query(self, {"target": target}) as found, writing(top):
         if top.exists() and any(top.iterdir()):
             raise PrequentError(f"{top} is not empty. Name a new folder.")
         for number, view in enumerate(found.views, 1):
@@ -157,7 +149,7 @@ def export_submission(
     path = folder / f"{parts[0][0]}-{model}.csv"
     if path.exists() and not replace:
         raise PrequentError(f"{path} exists. Pass --replace to write over it.")
-    with _writing(path):
+    with writing(path):
         folder.mkdir(parents=True, exist_ok=True)
         columns = submission.OUTPUT_COLUMNS
         table.select(pl.exclude(columns), *columns).write_csv(path, null_value="NA")

@@ -287,8 +287,6 @@ def _as_outcome(outcome: float | str, timeline: Timeline) -> float | str:
 
 
 def _next_weights(view: View, timeline: Timeline, name: str) -> pl.DataFrame:
-    replay = resume(view.connection, view.stored, timeline)
-    for _ in replay:
-        pass
+    replay = resume(view.connection, view.stored, timeline).finished()
     columns = {"scenario": pl.String, "model": pl.String, name: pl.Float64}
     return pl.DataFrame(replay.next_weights().named(timeline.roster), columns, orient="row")

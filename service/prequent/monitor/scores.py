@@ -67,9 +67,7 @@ class Judged:
         timeline = Timeline(view.inputs())
         if log and timeline.entries["form"].is_in(["categories", "event"]).any():
             return pl.DataFrame()
-        replay = resume(view.connection, view.stored, timeline)
-        for _ in replay:
-            pass
+        replay = resume(view.connection, view.stored, timeline).finished()
         moment = LATEST if as_of is None else period(as_of, scope.target.clock)[1]
         outcomes = timeline.outcomes(release, moment)
         if log and (negative := int((outcomes < 0).sum())):

@@ -1,16 +1,27 @@
-"""Writes files that others may be reading."""
+"""Writes files for users, and those that others may be reading."""
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from prequent.errors import PrequentError
 
 
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns a failure to write there into a message for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise PrequentError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
 def publish(path: str | os.PathLike[str], content: bytes) -> None:
     """Readers see the old file or the new one, never a part. A missing folder is made."""
     place = Path(path)
-    try:
+    with writing(path):
         if place.exists() and not place.is_file():
             place.write_bytes(content)
             return
@@ -22,5 +33,3 @@ def publish(path: str | os.PathLike[str], content: bytes) -> None:
             draft.replace(place)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise PrequentError(f"{path} cannot be written: {error.strerror or error}.") from error

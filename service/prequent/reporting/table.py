@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from prequent.errors import PrequentError
+from prequent.reporting.files import writing
 
 Format: TypeAlias = Literal["csv", "json"]
 
@@ -54,14 +54,12 @@ class Table:
     def write(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
         """Without a format, the ending decides: .parquet, .json, or else CSV."""
         path = Path(path)
-        try:
+        with writing(path):
             if path.suffix.lower() == ".parquet":
                 self.frame.write_parquet(path)
             else:
                 chosen = format or ("json" if path.suffix.lower() == ".json" else "csv")
                 path.write_text(self.text(chosen), encoding="utf-8", newline="")
-        except OSError as error:
-            raise PrequentError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
 def _plain_names(frame: pl.DataFrame) -> dict[str, str]:
