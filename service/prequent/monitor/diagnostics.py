@@ -28,7 +28,7 @@ class _Source:
 
     def __init__(self, view: View) -> None:
         from prequent.engine.timeline import Timeline
-        from prequent.monitor.recalibration import resume
+        from prequent.monitor.computation import resume
 
         self.timeline = Timeline(view.inputs())
         self._replay = resume(view.connection, view.stored, self.timeline).finished()

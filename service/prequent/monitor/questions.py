@@ -20,9 +20,9 @@ from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
 from prequent.engine.what_if import Priors
 from prequent.errors import UsageError
+from prequent.monitor.computation import resume
 from prequent.monitor.envelopes import Submissions
 from prequent.monitor.queries import View, query
-from prequent.monitor.recalibration import resume
 from prequent.monitor.workspace import Workspace, unknown
 from prequent.reporting import answers
 from prequent.reporting.answers import Question

@@ -61,7 +61,7 @@ class Judged:
     ) -> pl.DataFrame:
         from prequent.engine.scoring import Scoring
         from prequent.engine.timeline import Timeline
-        from prequent.monitor.recalibration import resume
+        from prequent.monitor.computation import resume
 
         scope = view.scope
         timeline = Timeline(view.inputs())

@@ -1,0 +1,20 @@
+"""Work that is cut into pieces, each of which may be done in another process."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any, TypeAlias, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+
+
+def in_pieces(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+    """The result of each piece, in order. Only a few pieces are in hand at a time.
+
+    `work` must be pure, and it, the pieces and the results must survive pickling.
+    """
+    return mapper.get()(work, pieces)
