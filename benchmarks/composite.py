@@ -9,16 +9,15 @@ without using prequent. `--keep` holds the stores between runs, which saves inge
 import argparse
 import os
 import runpy
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import zstandard
 
 from composite_simulations import simulations
+from harness import unpack
 from prequent import Monitor
 
 HUBS = {
@@ -87,12 +86,7 @@ class Bench:
 
     def _ingest(self, monitor: Monitor, name: str) -> None:
         if name in HUBS:
-            with (
-                zstandard.open(self.data / f"{name}.tar.zst") as stream,
-                tarfile.open(fileobj=stream, mode="r|") as archive,
-            ):
-                archive.extractall(self.folder, filter="data")
-            monitor.ingest_hub(self.folder / name)
+            monitor.ingest_hub(unpack(name, self.folder))
             monitor.set_models(f"{HUBS[name][0]}-*", role="benchmark")
         elif name == "Economy":
             names = {"model": "source", "origin": "vintage_date", "point": "value"}

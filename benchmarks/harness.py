@@ -58,3 +58,7 @@ def prequent(store, *words):
 def typical(measure, times=3):
     """The run with the median time."""
     return sorted(measure() for _ in range(times))[times // 2]
+
+
+def verdict(figure, most, unit):
+    return f"{'within' if figure <= most else 'SHORT of'} {most:,g} {unit}"

@@ -11,14 +11,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
-from harness import PREQUENT, cost, prequent, shared, typical, unpack
+from harness import PREQUENT, cost, prequent, shared, typical, unpack, verdict
 
 TARGET = "wk inc flu hosp"
 SEASONS = {"2023-24": ("2023-10-01", "2024-06-30"), "2024-25": ("2024-10-01", "2025-06-30")}
 OUTCOMES = "target-data/time-series.parquet"
+WEEKS = {"21st": date(2024, 2, 24), "52nd": date(2025, 4, 12)}
 ROLES = ("models", "set", "FluSight-*", "--role", "benchmark")
 
 
@@ -45,10 +46,17 @@ def hub_as_of(hub, day, folder):
 
 
 def one_more_round(hub, work, before, after):
-    store, folder = work / f"{after}.db", work / f"hub-{after}"
-    from_empty(store, hub_as_of(hub, before, folder))
+    """Each try starts from a copy of the store as it stood a week earlier."""
+    earlier, folder = work / f"{before}.db", work / f"hub-{after}"
+    from_empty(earlier, hub_as_of(hub, before, folder))
     hub_as_of(hub, after, folder)
-    return prequent(store, "ingest", "hub", folder).then(prequent(store, "recalibrate"))
+
+    def week():
+        store = shutil.copy(earlier, work / "week.db")
+        os.sync()
+        return prequent(store, "ingest", "hub", folder).then(prequent(store, "recalibrate"))
+
+    return typical(week)
 
 
 def speed(hub, work):
@@ -56,29 +64,31 @@ def speed(hub, work):
         lambda: cost(sys.executable, shared() / "tools/yardstick.py", hub, TARGET), 5
     )
 
-    def show(name, measured):
+    def show(name, measured, goal=None, megabytes=None):
         ratio = measured.seconds / yardstick.seconds
-        print(
-            f"{name:<34}{measured.seconds:7.2f} s{ratio:7.2f} Y{measured.megabytes:7.0f} MB",
-            flush=True,
-        )
+        line = f"{name:<28}{measured.seconds:7.2f} s{ratio:7.2f} Y{measured.megabytes:7.0f} MB"
+        line += f"  {verdict(ratio, goal, 'Y')}" if goal else ""
+        line += f", {verdict(measured.megabytes, megabytes, 'MB')}" if megabytes else ""
+        print(line, flush=True)
+
+    def repeated(*words):
+        return typical(lambda: prequent(store, *words), 5)
 
     show("yardstick (Y)", yardstick)
     store = work / "flu.db"
     ingest, recalibrate = from_empty(store, hub)
     show("ingest hub", ingest)
     show("recalibrate", recalibrate)
-    show("both, from an empty store", ingest.then(recalibrate))
-    show("--help", typical(lambda: cost(PREQUENT, "--help")))
-    show("recalibrate, nothing new", typical(lambda: prequent(store, "recalibrate")))
-    show("ingest hub, unchanged", typical(lambda: prequent(store, "ingest", "hub", hub)))
+    show("both, from an empty store", ingest.then(recalibrate), 8, 1500)
+    show("--help", typical(lambda: cost(PREQUENT, "--help"), 5), 0.15)
+    show("recalibrate, nothing new", repeated("recalibrate"), 0.25)
+    show("ingest hub, unchanged", repeated("ingest", "hub", hub), 0.5)
     for table in ("scores", "calibration", "weights", "forecast", "alarms"):
-        show(table, typical(lambda table=table: prequent(store, table)))
-    show("report", typical(lambda: prequent(store, "report", "--output", work / "report.html")))
-    show(
-        "one more round, the 21st", one_more_round(hub, work, date(2024, 2, 17), date(2024, 2, 24))
-    )
-    show("one more round, the 52nd", one_more_round(hub, work, date(2025, 4, 5), date(2025, 4, 12)))
+        show(table, repeated(table), 0.3)
+    show("report", repeated("report", "--output", work / "report.html"), 2)
+    for nth, origin in WEEKS.items():
+        week = one_more_round(hub, work, origin - timedelta(weeks=1), origin)
+        show(f"one more round, the {nth}", week, 1)
     sizes = (path.stat().st_size / 1e6 for path in (store, work / "report.html"))
     print("The store is {:.0f} MB, and the report {:.2f} MB.".format(*sizes))
     return store

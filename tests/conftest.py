@@ -1,11 +1,11 @@
 import os
-import tarfile
 from pathlib import Path
 
 import pytest
-import zstandard
 from filelock import FileLock
 from hypothesis import settings
+
+from harness import unpack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -30,17 +30,13 @@ def run_folder(tmp_path_factory):
 def unpacked(shared, run_folder):
     """`unpacked("covid")` is the folder of that archive, unpacked once per test run."""
 
-    def unpack(name):
+    def once(name):
         with FileLock(run_folder / f"{name}.lock"):
             if not (run_folder / name).exists():
-                with (
-                    zstandard.open(shared / "data" / f"{name}.tar.zst") as stream,
-                    tarfile.open(fileobj=stream, mode="r|") as archive,
-                ):
-                    archive.extractall(run_folder, filter="data")
+                unpack(name, run_folder)
         return run_folder / name
 
-    return unpack
+    return once
 
 
 def pytest_addoption(parser):
