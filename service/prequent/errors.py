@@ -12,6 +12,10 @@ class UsageError(PrequentError):
     """An argument that could never be right, such as an unknown column to group by."""
 
 
+class MissingExtra(PrequentError):
+    """A feature needs libraries that are optional, and they are not installed."""
+
+
 class StoreError(PrequentError):
     """The store is missing, busy, damaged or from another release."""
 
