@@ -224,6 +224,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("target_id", name=op.f("pk_results")),
     )
     op.create_table(
+        "rosters",
+        sa.Column("target_id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_rosters_target_id")),
+        sa.PrimaryKeyConstraint("target_id", "kind", "number", name=op.f("pk_rosters")),
+    )
+    op.create_table(
         "rounds",
         sa.Column("target_id", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),

@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-import msgspec
 import numpy as np
 import sqlalchemy as sa
 from msgspec.structs import replace
 
 from prequent.core.arrays import Bools
 from prequent.engine.results import Publication
-from prequent.engine.settings import Target
 from prequent.store import schema, targets
 from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
 from prequent.store.codec import decode, encode
+from prequent.store.lasting import decode_target
 from prequent.store.results import Results
 from prequent.store.schema import batches, blocks, repeats, run_targets
 
@@ -44,7 +43,7 @@ def keys_of(connection: sa.Connection, target_id: int) -> tuple[str, ...]:
     own = schema.batch_targets.c
     query = sa.select(own.description).where(own.target_id == target_id)
     text = connection.scalar(query.order_by(own.batch_id.desc()).limit(1))
-    return msgspec.json.decode(text, type=Target).keys if text else ()
+    return decode_target(text).keys if text else ()
 
 
 def _holders(connection: sa.Connection, subject: Subject) -> Iterator[tuple[Any, Bools]]:

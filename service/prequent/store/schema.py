@@ -209,6 +209,15 @@ results = Table(
     Column("catalogue", LargeBinary, nullable=False),
 )
 
+rosters = Table(
+    "rosters",
+    metadata,
+    _link("target_id", "targets", key=True),
+    Column("kind", Text, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+)
+
 
 def _per_round(name: str, *columns: sa.schema.SchemaItem) -> Table:
     number = Column("number", Integer, primary_key=True)
