@@ -64,6 +64,7 @@ class Timeline:
         number, series, horizon = (column.to_numpy() for column in columns)
         self.beats = beats(self.origins)
         self.all_tasks = Tasks(number, series, horizon, self.beats[number])
+        self.stop = len(self) + 1
         steps = np.arange(len(self) + 2)
         self.task_start = np.searchsorted(self.all_tasks.round, steps)
         self.news_start = np.searchsorted(self.news["step"].to_numpy(), steps)
@@ -145,7 +146,8 @@ class Timeline:
     def entries_of(self, tasks: Ints) -> Ints:
         return ranges(self.entry_start[tasks], self.entry_start[tasks + 1])
 
-    def load(self, entries: Ints, load: Load) -> Stack:
+    def load(self, entries: Ints, load: Load | None = None) -> Stack:
+        load = load or self.inputs.load
         forecasts = load(self._entry["block"][entries], self._entry["row"][entries])
         if self.settings.spread:
             return _with_spread(forecasts, self.settings.spread)

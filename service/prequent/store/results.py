@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from prequent.engine.issued import Issued
 from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue, Heading
+from prequent.store import rosters
 from prequent.store.codec import decode, encode, unpack
 from prequent.store.schema import checkpoints, issued, results, rounds, scores, weights
 from prequent.store.update import CHECKPOINT_SPACING, RECENT_CHECKPOINTS, REPLAYED, Update
@@ -114,6 +115,7 @@ class Results:
         self._delete(checkpoints, old & ((checkpoints.c.number + 1) % CHECKPOINT_SPACING != 0))
         for table, rows in update.batches():
             self._connection.execute(table.insert().values(target_id=self._target_id), rows)
+        rosters.replace(self._connection, self._target_id, update.catalogue.roster)
         self._delete(results, sa.true())
         summary = {"run_id": run_id, "revision": revision, "catalogue": encode(update.catalogue)}
         self._connection.execute(
@@ -121,6 +123,7 @@ class Results:
         )
 
     def clear(self) -> None:
+        rosters.replace(self._connection, self._target_id, None)
         for table in (*REPLAYED, scores, results):
             self._delete(table, sa.true())
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from prequent.engine.results import ALGORITHM
 from prequent.engine.settings import Target
+from prequent.store import lasting
 from prequent.store.batches import live
 from prequent.store.schema import batch_targets, batches, results, targets
 
@@ -48,7 +49,7 @@ def listing(connection: sa.Connection, name: str | None = None) -> dict[str, Sto
     for row in connection.execute(query if name is None else query.where(targets.c.name == name)):
         target = None
         if row.description is not None:
-            target = msgspec.json.decode(row.description, type=Target)
+            target = lasting.decode_target(row.description)
             target = msgspec.structs.replace(target, chosen=row.settings)
         readable = row.algorithm == ALGORITHM
         found[row.name] = StoredTarget(
