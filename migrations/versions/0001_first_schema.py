@@ -152,7 +152,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_blocks")),
         sqlite_autoincrement=True,
     )
-    op.create_index(op.f("ix_blocks_target_id"), "blocks", ["target_id", "origin"], unique=False)
+    op.create_index(op.f("ix_blocks_target_id"), "blocks", ["target_id", "origin", "batch_id"])
     op.create_table(
         "checkpoints",
         sa.Column("target_id", sa.Integer(), nullable=False),
@@ -219,6 +219,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("algorithm", sa.Integer(), nullable=False),
         sa.Column("catalogue", sa.LargeBinary(), nullable=False),
+        sa.Column("survey", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_results_run_id")),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_results_target_id")),
         sa.PrimaryKeyConstraint("target_id", name=op.f("pk_results")),

@@ -137,7 +137,7 @@ blocks = Table(
     Column("width", Integer, nullable=False),
     Column("keys", LargeBinary, nullable=False),
     Column("numbers", LargeBinary, nullable=False),
-    sa.Index(None, "target_id", "origin"),
+    sa.Index(None, "target_id", "origin", "batch_id"),
     # Results remember blocks by id, so an id must never be used twice.
     sqlite_autoincrement=True,
 )
@@ -207,6 +207,7 @@ results = Table(
     Column("revision", Integer, nullable=False),
     Column("algorithm", Integer, nullable=False),
     Column("catalogue", LargeBinary, nullable=False),
+    Column("survey", LargeBinary),
 )
 
 rosters = Table(
