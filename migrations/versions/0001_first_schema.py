@@ -220,6 +220,7 @@ def upgrade() -> None:
         sa.Column("algorithm", sa.Integer(), nullable=False),
         sa.Column("catalogue", sa.LargeBinary(), nullable=False),
         sa.Column("survey", sa.LargeBinary(), nullable=True),
+        sa.Column("scales", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_results_run_id")),
         sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_results_target_id")),
         sa.PrimaryKeyConstraint("target_id", name=op.f("pk_results")),

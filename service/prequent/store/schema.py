@@ -208,6 +208,7 @@ results = Table(
     Column("algorithm", Integer, nullable=False),
     Column("catalogue", LargeBinary, nullable=False),
     Column("survey", LargeBinary),
+    Column("scales", LargeBinary),
 )
 
 rosters = Table(
