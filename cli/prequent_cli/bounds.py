@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, numbers, pairs
+from prequent_cli.options import AsOf, Filters, Output, Release, Store, numbers, pairs
 from prequent_cli.tables import Origin
 
 app = group()
@@ -52,13 +52,8 @@ def bounds_record(
         list[str] | None,
         Option(help="Split by horizon, origin, time, series or a key column. Repeatable."),
     ] = None,
-    as_of: Annotated[
-        str | None, Option(metavar="DATE", help="Use the outcomes as they stood then.")
-    ] = None,
-    outcomes: Annotated[
-        str | None,
-        Option(metavar="first|latest|K", help="The release to judge on. Default: the target's."),
-    ] = None,
+    as_of: AsOf = None,
+    outcomes: Release = None,
 ) -> None:
     """Say how often outcomes fell outside the envelope, and how wide it was.
 

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from prequent.errors import PrequentError, UsageError
 from prequent_cli.terminal import say
@@ -14,8 +15,43 @@ from prequent_cli.terminal import say
 F = TypeVar("F", bound=Callable[..., None])
 
 
+class Listing(TyperGroup):
+    """Lists commands under their headings, each with the whole of its first sentence."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for name, each in self.commands.items():
+            heading = getattr(each, "rich_help_panel", None) or "Commands"
+            sections.setdefault(heading, []).append((name, each.get_short_help_str(200)))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+class _Command(TyperCommand):
+    """Shows `--model MODEL` in its help, where Typer would show a Python type."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for each in self.params:
+            if isinstance(each, TyperOption) and not (each.is_flag or each.type_descriptor.choices):
+                each.metavar = each.metavar or each.opts[0].lstrip("-").upper()
+        super().format_options(ctx, formatter)
+
+
 def group(summary: str = "") -> typer.Typer:
-    return typer.Typer(help=summary or None, no_args_is_help=True, rich_markup_mode=None)
+    return typer.Typer(
+        cls=Listing, help=summary or None, no_args_is_help=True, rich_markup_mode=None
+    )
+
+
+def add_section(app: typer.Typer, heading: str, *parts: typer.Typer, **named: typer.Typer) -> None:
+    """Adds the commands of `parts`, and `named` as groups, under one heading of the help."""
+    for part in parts:
+        for each in part.registered_commands:
+            each.rich_help_panel = heading
+        app.add_typer(part)
+    for name, part in named.items():
+        app.add_typer(part, name=name, rich_help_panel=heading)
 
 
 def command(app: typer.Typer, name: str | None = None) -> Callable[[F], F]:
@@ -47,7 +83,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[F], F]:
 
         run.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
-        app.command(name)(run)
+        app.command(name, cls=_Command)(run)
         return function
 
     return register

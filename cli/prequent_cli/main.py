@@ -25,9 +25,12 @@ from prequent_cli import (
     settings,
     tables,
 )
+from prequent_cli.commands import Listing, add_section
 from prequent_cli.options import Db
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Listing, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,26 +54,21 @@ def prequent(
     """
 
 
-app.add_typer(demo.app)
-app.add_typer(ingest.app, name="ingest")
-app.add_typer(running.app)
-app.add_typer(tables.app)
-app.add_typer(backtest.app)
-app.add_typer(bounds.app)
-app.add_typer(expand.app)
-app.add_typer(alarms.app)
-app.add_typer(report.app)
-app.add_typer(settings.models, name="models")
-app.add_typer(settings.targets, name="targets")
-app.add_typer(questions.scenarios, name="scenarios")
-app.add_typer(questions.app)
-app.add_typer(mending.app)
-app.add_typer(mending.retract, name="retract")
-app.add_typer(export.app, name="export")
-app.add_typer(service.app)
-app.add_typer(operations.app)
-app.add_typer(operations.tokens, name="tokens")
-app.add_typer(operations.db, name="db")
+add_section(app, "Load and compute", demo.app, expand.app, running.app, ingest=ingest.app)
+add_section(app, "Results", tables.app, alarms.app, backtest.app, report.app, export=export.app)
+add_section(app, "Tails and what-ifs", questions.app, bounds.app)
+add_section(
+    app, "Settings", targets=settings.targets, models=settings.models, scenarios=questions.scenarios
+)
+add_section(app, "Mend mistakes", mending.app, retract=mending.retract)
+add_section(
+    app,
+    "Service and upkeep",
+    service.app,
+    operations.app,
+    tokens=operations.tokens,
+    db=operations.db,
+)
 
 
 def main() -> None:

@@ -30,6 +30,11 @@ Where = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="Only this value of a key. Repeatable.")
 ]
 Horizons = Annotated[list[int] | None, Option("--horizon", help="Only this horizon. Repeatable.")]
+AsOf = Annotated[str | None, Option(metavar="DATE", help="Use the outcomes as they stood then.")]
+Release = Annotated[
+    str | None,
+    Option(metavar="first|latest|K", help="The release to judge on. Default: the target's."),
+]
 Reason = Annotated[str, Option(help="Why, for the record.")]
 
 
@@ -75,13 +80,8 @@ class Judging:
         list[str] | None,
         Option(help="Split by horizon, origin, time, series, scenario or a key. Repeatable."),
     ] = None
-    as_of: Annotated[
-        str | None, Option(metavar="DATE", help="Use the outcomes as they stood then.")
-    ] = None
-    outcomes: Annotated[
-        str | None,
-        Option(metavar="first|latest|K", help="The release to judge on. Default: the target's."),
-    ] = None
+    as_of: AsOf = None
+    outcomes: Release = None
     scale: Annotated[
         Literal["natural", "log"] | None, Option(help="With log, score log(1 + y).")
     ] = None
@@ -121,8 +121,17 @@ def pairs(texts: Sequence[str] | None, option: str) -> dict[str, list[str]]:
     return found
 
 
+def share(text: str) -> float:
+    """A probability or a level, written 0.6 or 60%."""
+    try:
+        # Shifting the point, where dividing would round, makes 99.5% the same float as 0.995.
+        return float(text[:-1] + "e-2" if text.endswith("%") else text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number. Write it like 0.6 or 60%.") from None
+
+
 def numbers(text: str | None, option: str) -> list[float] | None:
     try:
-        return None if text is None else [float(part) for part in text.split(",")]
-    except ValueError:
+        return None if text is None else [share(part) for part in text.split(",")]
+    except typer.BadParameter:
         raise UsageError(f"{option} {text!r} is not numbers with commas between.") from None

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from prequent.errors import UsageError
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, numbers
+from prequent_cli.options import Filters, Output, Store, numbers, share
 from prequent_cli.settings import AGAIN
 from prequent_cli.tables import Origin
 from prequent_cli.terminal import say
@@ -22,7 +22,9 @@ def ask(
     store: Store,
     above: Annotated[float | None, Option(help="The chance of a value above this.")] = None,
     below: Annotated[float | None, Option(help="The chance of a value below this.")] = None,
-    quantile: Annotated[float | None, Option(help="The quantile at this level.")] = None,
+    quantile: Annotated[
+        float | None, Option(parser=share, help="The quantile at this level.")
+    ] = None,
     prior: Annotated[
         list[str] | None,
         Option(
@@ -90,7 +92,9 @@ def list_scenarios(
 @command(scenarios, "set")
 def set_scenario(
     name: Annotated[str, Argument(help="The scenario.")],
-    prior: Annotated[float, Option(help="Scenarios with none share what is left of 1.")],
+    prior: Annotated[
+        float, Option(parser=share, help="Scenarios with none share what is left of 1.")
+    ],
     store: Store,
     target: Annotated[str | None, Option(help="For this target only.")] = None,
 ) -> None:
