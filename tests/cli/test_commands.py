@@ -11,6 +11,7 @@ import pytest
 import typer.main
 
 from prequent_cli.main import app
+from prequent_cli.options import numbers
 
 HEADER = "target,model,origin,time,mean,sd\n"
 FORECASTS = (
@@ -181,3 +182,17 @@ def test_help_loads_no_heavy_library():
         "import sys, prequent_cli.main; print({'numpy', 'polars', 'sqlalchemy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_help_groups_the_commands_and_cuts_no_sentence_short(prequent):
+    listed = prequent("--help").stdout.split("Load and compute:")[1]
+    assert "Commands:" not in listed
+    assert "..." not in listed
+    assert "--model MODEL" in prequent("scores", "--help").stdout
+
+
+def test_a_probability_may_be_a_percentage(prequent):
+    assert numbers("99.5%,0.07,7%", "--quantiles") == [0.995, 0.07, 0.07]
+    prequent("scenarios", "set", "base", "--prior", "60%")
+    assert "is 1.6" in prequent("scenarios", "set", "base", "--prior", "160%", status=2).stderr
+    assert "'most'" in prequent("scenarios", "set", "base", "--prior", "most", status=2).stderr

@@ -1,5 +1,6 @@
 """Everything about a target, other than its data, that changes results."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, TypeAlias
@@ -15,7 +16,9 @@ POOL = "pool"
 
 Role: TypeAlias = Literal["member", "benchmark"]
 Kind: TypeAlias = Literal["real", "count", "proportion", "nonnegative"]
-Release: TypeAlias = Literal["first", "latest"] | Annotated[int, msgspec.Meta(ge=1)]
+Release: TypeAlias = Literal["first", "latest"] | Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+
+_NUMBER = r"[0-9]{0,20}\.?[0-9]{1,20}(?:e[-+]?[0-9]{1,2})?"
 
 
 class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -51,18 +54,23 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
                 f"{self.false_alarms!r} is not a rate of false alarms. Give the chance that a "
                 "calibrated model raises one within 100 rounds, up to 50%: say 5% or '1 in 20'."
             )
-        if self.spread is not None and not re.fullmatch(r"\d*\.?\d+(e-?\d\d?)?%?", self.spread):
+        if self.spread is not None and not re.fullmatch(rf"{_NUMBER}%?", self.spread):
             raise UsageError(
                 f"{self.spread!r} is not a spread. Give the standard deviation to assume around "
                 "each point forecast, in the target's unit (2.5) or relative to the point (25%)."
             )
+        for name, bound in (("lower", self.lower), ("upper", self.upper)):
+            if bound is not None and not math.isfinite(bound):
+                raise UsageError(f"The {name} bound is {bound}. Give a number, or reset it.")
         if self.lower is not None and self.upper is not None and not self.lower < self.upper:
             raise UsageError(f"The lower bound, {self.lower}, must be below {self.upper}.")
 
     @property
     def false_alarm_rate(self) -> float:
         """The chance that a calibrated model raises any alarm within 100 rounds."""
-        given = re.fullmatch(r"(\d*\.?\d+) ?(%?)|1 in ([1-9]\d*)", self.false_alarms.strip())
+        given = re.fullmatch(
+            rf"({_NUMBER}) ?(%?)|1 in ([1-9][0-9]{{0,11}})", self.false_alarms.strip()
+        )
         if not given:
             return 0.0
         return 1 / int(given[3]) if given[3] else float(given[1]) / (100 if given[2] else 1)
@@ -72,7 +80,11 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         try:
             return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError as error:
-            raise UsageError(f"{error}. See `prequent targets set --help`.") from error
+            rule, _, place = str(error).partition(" - at `$.")
+            name = re.split(r"\W", place)[0]
+            given = f"The setting {name} cannot be {values[name]!r}. " if name in values else ""
+            rule = rule.replace("`float`", "a number").replace("`int`", "a whole number")
+            raise UsageError(f"{given}{rule}. See `prequent targets set --help`.") from error
 
 
 class Target(msgspec.Struct, frozen=True):

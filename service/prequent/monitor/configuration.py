@@ -56,6 +56,9 @@ def apply_settings(
     method_named(settings.method)
     if Span.parse(settings.grace).size < 0:
         raise UsageError(f"The grace is {settings.grace}, but it cannot be negative.")
+    named = settings.categories
+    if changes.get("categories") and len(set(named) - {""}) < len(named):
+        raise UsageError(f"The order {','.join(named)!r} has a blank or a repeat. Name each once.")
     if stored.target:
         _check_spans(stored.target, settings)
     if chosen != stored.chosen:
