@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 from prequent.core.forms import FAMILIES
+from prequent.core.losses import wis
 from prequent.core.quantiles import Gridded, Quantiles
 from prequent.core.score_columns import SCORE_COLUMNS
-from prequent.core.scores import STANDARD_LEVELS, score, wis
+from prequent.core.scores import STANDARD_LEVELS, score
 from prequent.core.stack import Stack
 
 PARTS = ("overprediction", "underprediction", "dispersion")
@@ -148,6 +149,12 @@ def test_a_tie_gives_the_pit_a_range(make):
 
 def test_samples_have_the_crps_of_their_empirical_distribution(make):
     assert scores_of(make("samples", [[1, 3, 0, 1]]), 2)["crps"] == 0.5
+
+
+@pytest.mark.parametrize("draws", [[4], [9, 1], [9, 1, 2], [9, 1, 4, 2]])
+def test_the_median_of_samples_is_the_usual_one(make, draws):
+    samples = make("samples", [[*draws, *range(len(draws))]])
+    assert scores_of(samples, 0)["ae_median"] == np.median(draws)
 
 
 def test_points_are_scored_by_their_errors(make):

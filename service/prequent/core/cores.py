@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from prequent.errors import UsageError
+
 T = TypeVar("T")
 
 _NAME = "prequent-core"
@@ -18,21 +20,35 @@ _NAME = "prequent-core"
 _MOST_THREADS = 4
 
 
+def thread_count() -> int:
+    """PREQUENT_THREADS if it is set, and else the cores that this process may use, up to four."""
+    if given := os.environ.get("PREQUENT_THREADS"):
+        if not given.isdecimal() or int(given) < 1:
+            raise UsageError(
+                f"PREQUENT_THREADS is {given!r}. Set it to a whole number from 1, or unset it."
+            )
+        return int(given)
+    # macOS and Windows do not tell Python which cores a process may use.
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_THREADS)
+
+
 @cache
-def _threads(process: int) -> ThreadPoolExecutor:
+def _threads(process: int, count: int) -> ThreadPoolExecutor:
     """One pool for each process, since a forked one inherits none of its parent's threads."""
-    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS), _NAME)
+    return ThreadPoolExecutor(count, _NAME)
 
 
 def for_each(work: Callable[[T], None], items: Iterable[T]) -> None:
     """Does independent pieces of array work side by side. NumPy releases the GIL in its loops."""
     pieces = list(items)
-    if len(pieces) < 2 or threading.current_thread().name.startswith(_NAME):
+    alone = len(pieces) < 2 or threading.current_thread().name.startswith(_NAME)
+    if alone or (count := thread_count()) == 1:
         for piece in pieces:
             work(piece)
         return
     # The context carries the caller's np.errstate.
-    pool = _threads(os.getpid())
+    pool = _threads(os.getpid(), count)
     for future in [pool.submit(copy_context().run, work, piece) for piece in pieces]:
         future.result()
 

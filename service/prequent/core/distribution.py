@@ -169,6 +169,10 @@ class Form(Distribution):
         """
         return self.cdf_left(x), self.cdf(x)
 
+    def midpoint_of_medians(self, least: Floats) -> Floats:
+        """The median whose error is reported, given the quantile at one half."""
+        return least
+
     def brier(self, outcomes: Floats) -> Floats:
         """The Brier score, or NaN where outcomes are quantities."""
         return np.full(len(self), np.nan)

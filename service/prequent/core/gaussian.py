@@ -53,9 +53,3 @@ def spread_below(z: Floats) -> Floats:
     below = cdf(z)
     ends = z * below * cdf(-z) + density(z) * (1 - 2 * below)
     return ends + cdf(math.sqrt(2) * z) / math.sqrt(math.pi)
-
-
-def mean_distance(mean: Floats, sd: Floats) -> Floats:
-    """E|X| for a normal X, whose `sd` may be 0."""
-    size = np.abs(mean)
-    return size + 2 * sd * shortfall(-np.fmin(size / sd, FAR))

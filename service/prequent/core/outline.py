@@ -3,7 +3,7 @@
 import numpy as np
 
 from prequent.core.arrays import Floats
-from prequent.core.scores import wis
+from prequent.core.losses import wis
 
 JUDGED: Floats = np.array([0.05, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.95])
 MIDDLE = len(JUDGED) // 2

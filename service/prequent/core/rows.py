@@ -13,9 +13,14 @@ _CELLS_IN_CACHE = 100_000
 _FEW_COMPARISONS = 30_000
 
 
+def block_length(width: int) -> int:
+    """How many rows are few enough for their temporaries to stay in the cache."""
+    return _CELLS_IN_CACHE // (width or 1) or 1
+
+
 def blocks(count: int, *, width: int) -> Iterator[slice]:
-    """Runs of rows that are short enough for their temporaries to stay in the cache."""
-    step = max(1, _CELLS_IN_CACHE // max(width, 1))
+    """Runs of that length."""
+    step = block_length(width)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 

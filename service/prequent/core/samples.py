@@ -7,7 +7,14 @@ import numpy as np
 
 from prequent.core.arrays import Floats
 from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Pieces, Precedence
+from prequent.core.losses import wis
 from prequent.core.rows import dot, last_up_to, pick, rank
+
+
+def sorted_crps(ascending: Floats, outcomes: Floats) -> Floats:
+    """The CRPS of each row's draws: their WIS, as quantiles at the middles of their steps."""
+    count = ascending.shape[1]
+    return wis(ascending, outcomes=outcomes, levels=np.arange(0.5, count) / count)
 
 
 class Samples(Form):
@@ -61,9 +68,11 @@ class Samples(Form):
         return dot(deviations, deviations) / self._count
 
     def crps(self, outcomes: Floats) -> Floats:
-        errors = self._sorted - outcomes[:, None]
-        levels = (np.arange(self._count) + 0.5) / self._count
-        return 2 * dot(errors, (errors > 0) - levels) / self._count
+        return sorted_crps(self._sorted, outcomes)
+
+    def midpoint_of_medians(self, least: Floats) -> Floats:
+        """As in R and NumPy, an even number of draws gives the mean of the middle two."""
+        return (least + self._sorted[:, self._count // 2]) / 2
 
     def last_break(self, x: Floats) -> Floats:
         return last_up_to(self._sorted, x)

@@ -8,7 +8,8 @@ import numpy as np
 from prequent.core.arrays import Floats, Ints
 from prequent.core.cores import for_each
 from prequent.core.distribution import Distribution, Form
-from prequent.core.rows import blocks, dot, quiet, rank
+from prequent.core.losses import wis
+from prequent.core.rows import blocks, quiet, rank
 from prequent.core.score_columns import SCORE_COLUMNS
 from prequent.core.stack import by_form
 
@@ -47,19 +48,6 @@ def score(forecasts: Distribution, *, outcomes: Floats, levels: Floats) -> dict[
     return table
 
 
-def wis(quantiles: Floats, *, outcomes: Floats, levels: Floats) -> Floats:
-    """The weighted interval score: the mean over levels of twice the pinball loss.
-
-    >>> quartiles = np.array([0.25, 0.5, 0.75])
-    >>> wis(np.array([[8.0, 10, 12]]), outcomes=np.array([10.0]), levels=quartiles)
-    array([0.66666667])
-    """
-    errors = quantiles - outcomes[:, None]
-    if levels[0] == 0 or levels[-1] == 1:
-        errors[np.isinf(quantiles)] = 0  # an absent bound is never crossed
-    return dot(errors, (errors > 0) - levels) * (2 / len(levels))
-
-
 @quiet
 def _score_form(form: Form, outcomes: Floats, levels: Floats) -> dict[str, Floats]:
     scores = {"crps": form.crps(outcomes)}
@@ -95,7 +83,7 @@ def _quantile_scores(form: Form, outcomes: Floats, levels: Floats) -> dict[str, 
     column = {level: j for j, level in enumerate(known.tolist())}
     median = known_values[:, column[0.5]] if 0.5 in column else form.quantile(_MEDIAN)[:, 0]
     scores = _wis_with_parts(values, outcomes, levels)
-    scores["ae_median"] = np.abs(outcomes - median)
+    scores["ae_median"] = np.abs(outcomes - form.midpoint_of_medians(median))
     scores["bias"] = _bias(values, outcomes, levels, median)
     for name, (low, high) in _INTERVALS.items():
         if low in column and high in column:

@@ -1,7 +1,7 @@
 """The normal family, and mixtures of normals."""
 
-import math
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
@@ -9,10 +9,25 @@ from prequent.core import gaussian
 from prequent.core.arrays import Floats
 from prequent.core.distribution import Fault, Form, Pieces, Precedence, probability_faults
 from prequent.core.families.family import Family
+from prequent.core.losses import OWN_SPREAD, mean_distance
 from prequent.core.mixture import Mixture
 from prequent.core.pool_search import search_quantiles
 from prequent.core.probit_curve import ProbitCurve, grid_at
 from prequent.core.rows import quiet
+
+
+def mixture_crps(means: Floats, sds: Floats, weights: Floats, outcomes: Floats) -> Floats:
+    """E|X - y| - E|X - X'| / 2, with a column for each component.
+
+    Sums run in the components' order, so that padding of weight 0 changes no bit.
+    """
+    means, sds, weights = (np.ascontiguousarray(part.T) for part in (means, sds, weights))
+    terms = mean_distance(outcomes - means, sds) - OWN_SPREAD * weights * sds
+    variances = sds * sds
+    for lag in range(1, len(means)):
+        joint = np.sqrt(variances[lag:] + variances[:-lag])
+        terms[:-lag] -= weights[lag:] * mean_distance(means[lag:] - means[:-lag], joint)
+    return reduce(np.add, weights * terms)
 
 
 class Normal(Family):
@@ -49,7 +64,7 @@ class Normal(Family):
     @quiet
     def crps(self, outcomes: Floats) -> Floats:
         mean, sd = self.columns()
-        return gaussian.mean_distance(outcomes - mean, sd) - sd / math.sqrt(math.pi)
+        return mean_distance(outcomes - mean, sd, less=OWN_SPREAD)
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
@@ -97,14 +112,8 @@ class NormalMixture(Form):
 
     @quiet
     def crps(self, outcomes: Floats) -> Floats:
-        mix = self.components()
         means, sds, weights = np.hsplit(self.numbers, 3)
-        mean, sd = mix.members.mean(), np.sqrt(mix.members.variance())
-        spread = np.zeros(len(mean))
-        for other in range(means.shape[1]):
-            gap, joint = mean - means[mix.task, other], np.hypot(sd, sds[mix.task, other])
-            spread += weights[mix.task, other] * gaussian.mean_distance(gap, joint)
-        return mix.average(gaussian.mean_distance(outcomes[mix.task] - mean, sd) - spread / 2)
+        return mixture_crps(means, sds, weights, outcomes)
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
