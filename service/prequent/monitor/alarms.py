@@ -1,21 +1,21 @@
 """Alarms: listing them, acknowledging them, and finding the series that are worst."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Unpack
-
-import polars as pl
 
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.events import CALIBRATION_KINDS, OPERATIONAL_KINDS
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.log import log_of
 from prequent.monitor.queries import View, query, select
-from prequent.monitor.scores import Judged, Judging, selection_of, stored_scores
+from prequent.monitor.scored import Scored, Source
+from prequent.monitor.scores import Judged, Judging, selection_of
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import alarms as views
 from prequent.reporting import worst_series as series_views
 from prequent.reporting.calibration import calibration
+from prequent.reporting.explanations import Records
 from prequent.reporting.selection import Names, Selection, listed
 from prequent.reporting.table import Table
 from prequent.reporting.wording import counted
@@ -34,24 +34,30 @@ def alarms(
     """
     kinds, states = _kinds(kind), _among(listed(state), views.STATES, "state")
     with query(self, selection) as found:
-        frames, watched, false, unalarmed = [], 0, 0.0, 0
-        for view in found.computed:
-            log = log_of(view)
-            whole = replace(view, scope=replace(view.scope, first=EARLIEST, last=LATEST))
-            scored = view.scope.of_models(stored_scores(whole).filter(~pl.col("apart")))
-            judged = calibration(scored, ["model"])
-            verdicts = dict(judged.select("model", "verdict").iter_rows())
-            chosen = _chosen(log, view, kinds, states)
-            frames.append(replace(log, entries=chosen).table(scored, verdicts))
-            watched, false = (
-                watched + len(judged),
-                false + log.expected_false(float(judged["rounds"].sum())),
-            )
-            unalarmed += sum(log.lacks_alarm(*pair) for pair in verdicts.items())
-        notes = (
-            views.notes(watched, false, unalarmed) if set(kinds) & set(CALIBRATION_KINDS) else []
-        )
+        logs = {view.stored.name: log_of(view) for view in found.computed}
+        chosen = {
+            view.stored.name: replace(log, entries=_chosen(log, view, kinds, states))
+            for view, log in zip(found.computed, logs.values(), strict=True)
+        }
+        records = Records({pair for log in chosen.values() for pair in log.to_explain})
+        judging = bool(set(kinds) & set(CALIBRATION_KINDS))
+        verdicts: dict[str, dict[str, str]] = {name: {} for name in logs}
+        false, unalarmed = 0.0, 0
+        for target, model, verdict, rounds in _verdicts(found.computed if judging else [], records):
+            verdicts[target][model] = verdict
+            false += logs[target].expected_false(rounds)
+            unalarmed += logs[target].lacks_alarm(model, verdict)
+        frames = [log.table(records, verdicts[name]) for name, log in chosen.items() if log.entries]
+        notes = views.notes(sum(map(len, verdicts.values())), false, unalarmed)
         return found.table(frames, views.COLUMNS, notes=notes, brief=views.brief)
+
+
+def _verdicts(targets: Sequence[View], records: Records) -> Iterator[tuple[str, str, str, int]]:
+    """Each target and model, with its verdict on all its rounds, and their number."""
+    whole = [replace(v, scope=replace(v.scope, first=EARLIEST, last=LATEST)) for v in targets]
+    for scored in Scored.together(map(Source.stored, whole)):
+        if len(judged := calibration(records.tapping(scored.counted), ["target", "model"])):
+            yield from judged.select("target", "model", "verdict", "rounds").iter_rows()
 
 
 def acknowledge(
@@ -83,13 +89,13 @@ def worst_series(self: Workspace, **judging: Unpack[Judging]) -> Table:
         raise UsageError("This table is already by series. Leave out --by.")
     with query(self, selection_of(judging)) as found:
         frames = [
-            series_views.worst_series(
-                view.scope.of_models(rows.filter(~pl.col("apart"))),
-                list(view.scope.keys),
-                view.scope.target.settings.false_alarm_rate,
+            scored.shown(
+                series_views.worst_series(
+                    scored.counted, view.scope.keys, view.scope.target.settings.false_alarm_rate
+                )
             )
-            for view, rows in Judged(found, judging).rows
-            if view.scope.target.keys and rows["series_number"].n_unique() > 1
+            for view, scored in Judged(found, judging).each()
+            if view.scope.target.keys and scored.series > 1
         ]
         count = sum(map(len, frames))
         note = f"Clearly miscalibrated: {counted(count, 'series', 'series')}, counted by model."

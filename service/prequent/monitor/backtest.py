@@ -16,17 +16,16 @@ from prequent.core.arrays import Ints
 from prequent.engine.clock import LATEST
 from prequent.engine.inputs import ModelRule
 from prequent.engine.methods import METHODS, method_named
-from prequent.engine.results import SCORE_ROW
-from prequent.engine.settings import Settings
+from prequent.engine.settings import COMPOSITE, Settings
 from prequent.errors import UsageError
 from prequent.monitor.queries import View, period, query
+from prequent.monitor.scored import Scored, Source
 from prequent.monitor.scores import Judging, on_log_scale, selection_of
 from prequent.monitor.workspace import Progress, Workspace, unknown
 from prequent.reporting import backtest as views
-from prequent.reporting import leaderboard
 from prequent.reporting.selection import Names, listed
 from prequent.reporting.table import Table
-from prequent.store.codec import unpack
+from prequent.reporting.tally import whole
 
 if TYPE_CHECKING:
     from prequent.engine.replay import Replay
@@ -60,7 +59,7 @@ def backtest(
     with query(self, selection_of(judging)) as found:
         by = found.by(judging.get("by"))
         for view in found.views:
-            history = _History(view, judging, self.progress)
+            history = _History(view, judging, view.groups(by), self.progress)
             if not history.resolved:
                 notes.append(f"Too little data: {view.stored.name!r} has no outcome to score.")
                 continue
@@ -72,7 +71,7 @@ def backtest(
                 )
                 members = []
             own = named or list(dict.fromkeys([view.scope.target.settings.method, *METHODS]))
-            frames += history.rows(own, baseline, members, view.groups(by))
+            frames += history.rows(own, baseline, members)
     table = views.table(frames, notes)
     if chart is not None:
         views.chart(table.frame).save(chart)
@@ -98,7 +97,8 @@ def _changes(method: str) -> dict[str, object]:
 class _History:
     """One target's inputs, to be replayed in any number of ways."""
 
-    def __init__(self, view: View, judging: Judging, progress: Progress) -> None:
+    def __init__(self, view: View, judging: Judging, by: Sequence[str], progress: Progress) -> None:
+        self._by = by
         self._view, self._progress, self._inputs = view, progress, view.inputs()
         self._log = on_log_scale(judging)
         self._release = Settings.parse({"release": judging.get("outcomes")}).release
@@ -106,8 +106,9 @@ class _History:
         self._as_of = LATEST if as_of is None else period(as_of, view.scope.target.clock)[1]
 
     def rows(
-        self, methods: Sequence[str], baseline: str, members: Sequence[str], by: Sequence[str]
+        self, methods: Sequence[str], baseline: str, members: Sequence[str]
     ) -> Iterator[pl.DataFrame]:
+        by = self._by
         scored: dict[str, pl.DataFrame] = {}
         if baseline.partition(":")[0] not in METHODS:
             scored[baseline] = self._model(baseline)
@@ -153,15 +154,14 @@ class _History:
     def _composite(self, method: str, without: str | None = None) -> pl.DataFrame:
         replay = self._replay(_changes(method), without)
         scoring, rounds = self._played(replay)
-        return self._frame(scoring.composite_rows(rounds, replay.issued))
+        return self._frame(scoring.composite_rows(rounds, replay.issued), COMPOSITE)
 
     def _model(self, name: str) -> pl.DataFrame:
         replay = self._replay({"method": "equal"})
         if name not in replay.timeline.roster.models:
             raise unknown("method or model", name, [*METHODS, *replay.timeline.roster.models])
         scoring, rounds = self._played(replay)
-        rows = self._frame(scoring.rows(rounds, replay.load, replay.issued))
-        return rows.filter(pl.col("model") == name)
+        return self._frame(scoring.rows(rounds, replay.load, replay.issued), name)
 
     def _played(self, replay: "Replay") -> tuple["Scoring", Ints]:
         """Plays up to the last selected round, and gives the selected rounds and their scoring."""
@@ -176,7 +176,9 @@ class _History:
         outcomes = timeline.outcomes(self._release, self._as_of)
         return Scoring(timeline, outcomes, log=self._log), rounds
 
-    def _frame(self, pieces: Iterable[NDArray[np.void]]) -> pl.DataFrame:
-        rows = unpack(b"".join(piece.tobytes() for piece in pieces), SCORE_ROW)
-        named = leaderboard.scored(rows, self._as_stored.timeline.roster, self._view.scope)
-        return named.filter(~pl.col("apart"))
+    def _frame(self, pieces: Iterable[NDArray[np.void]], model: str) -> pl.DataFrame:
+        roster, packed = self._as_stored.timeline.roster, (piece.tobytes() for piece in pieces)
+        scored = Scored([Source(self._view, roster, lambda: packed)])
+        chunks = scored.everyone({*views.NEEDED, *self._by, "model"})
+        own = ~pl.col("apart") & (pl.col("model") == model)
+        return scored.shown(whole(rows.filter(own) for rows in chunks))

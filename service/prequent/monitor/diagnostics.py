@@ -19,6 +19,7 @@ from prequent.monitor.workspace import Workspace
 from prequent.reporting import calibration, comparison
 from prequent.reporting import reliability as corp
 from prequent.reporting.table import Table
+from prequent.reporting.tally import whole
 
 _EVEN_LEVELS = (np.arange(100) + 0.5) / 100
 
@@ -99,17 +100,11 @@ def compare(
         if found.views:
             check_models(found.views[0].connection, [first, second])
         judged, frames = _current(found, judging), []
-        for view, rows in judged.rows:
-            usable = rows.filter(~pl.col("apart"), pl.col("loss").is_finite())
-            theirs = usable.filter(model=second).select("task", "model", "model_number", "loss")
-            pairs = usable.filter(model=first).join(
-                theirs, "task", suffix="_against", maintain_order="left"
-            )
-            if len(pairs):
-                pairs = pairs.with_columns(
-                    against="model_against", limit=_Source(view).limits(pairs)
-                )
-                by = view.groups(judged.by)
+        for view, scored in judged.each():
+            by = scored.groups(judged.by)
+            chunks = scored.counted({*comparison.NEEDED, *by})
+            if len(pairs := whole(comparison.paired(rows, first, second) for rows in chunks)):
+                pairs = scored.shown(pairs).with_columns(limit=_Source(view).limits(pairs))
                 frames.append(comparison.comparison(pairs, by, each_round=history))
         note = (
             f"A difference below zero favours {first!r}. Rounds in which the forecasts lay "
@@ -133,22 +128,21 @@ def reliability(
     levels = quantile_levels(quantiles)
     with query(self, selection_of(judging)) as found:
         judged, frames = _current(found, judging), []
-        for view, rows in judged.rows:
-            if len(rows := view.scope.of_models(rows.filter(~pl.col("apart")))):
+        for view, scored in judged.each():
+            by = ["target", "model", *scored.groups(judged.by)]
+            if len(rows := whole(scored.counted({*by, "task", "model_number", "outcome"}))):
                 task, model = rows["task"].to_numpy(), rows["model_number"].to_numpy()
                 forecasts = _Source(view).forecasts(task, model)
-                by = ["target", "model", *view.groups(judged.by)]
                 chosen = corp.LEVELS if levels is None else levels
-                frames.append(corp.reliability(rows, forecasts, by, chosen, curve=curve))
-        return found.table(
-            frames, corp.CURVE_COLUMNS if curve else corp.COLUMNS, notes=judged.notes
-        )
+                frames.append(
+                    scored.shown(corp.reliability(rows, forecasts, by, chosen, curve=curve))
+                )
+        return judged.table(frames, corp.CURVE_COLUMNS if curve else corp.COLUMNS)
 
 
 def errors(self: Workspace, **judging: Unpack[Judging]) -> Table:
     """Standardised errors round by round. A calibrated model's have mean 0 and size 1."""
     with query(self, selection_of(judging)) as found:
         judged = Judged(found, judging)
-        frames = [calibration.errors_over_time(rows, by) for rows, by in judged.counted()]
-        columns = ("target", "model", "origin", "n", "z_mean", "z_rms")
-        return found.table(frames, columns, notes=judged.notes)
+        frames = judged.summaries(calibration.errors_over_time)
+        return judged.table(frames, ("target", "model", "origin", "n", "z_mean", "z_rms"))

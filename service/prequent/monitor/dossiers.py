@@ -19,10 +19,12 @@ from prequent.monitor.queries import Query, View, period
 from prequent.monitor.scores import Judged
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.alarms import Log
+from prequent.reporting.calibration import calibration
+from prequent.reporting.explanations import Records
 from prequent.reporting.report import health
-from prequent.reporting.report.dossier import Dossier
+from prequent.reporting.report.dossier import Dossier, Record
 from prequent.reporting.report.findings import alarm_name
-from prequent.reporting.report.record import record
+from prequent.reporting.report.record import of_models, record
 from prequent.reporting.selection import Moment, Selection
 from prequent.store import copies, runs
 
@@ -54,14 +56,13 @@ def dossier(view: View, request: Request) -> Dossier | None:
     own = [model for model in models["model"] if scope.wants(model)]
     if not own:
         return None
-    scored = next((rows for _, rows in Judged(Query([view]), {"as_of": request.as_of}).rows), None)
-    found = record(scored, models, scope)
     recent = _since(view, so_far, request)
     # What came after a past period is no news of that period.
     until = as_of if so_far == every else scope.last
-    log, board = _log_until(view, until), scope.of_models(found.board)
-    verdicts = dict(board.select("model", "verdict").iter_rows())
-    alarms = _alarms(view, log, scored, verdicts, recent[0] if recent[1:] else EARLIEST)
+    log = _log_until(view, until)
+    found, verdicts, alarms = _judged(
+        view, request, models, log, recent[0] if recent[1:] else EARLIEST
+    )
     remarks = {
         model: alarm_name(remark)
         for model, verdict in verdicts.items()
@@ -163,23 +164,33 @@ def _log_until(view: View, until: int) -> Log:
     return replace(log, origins=origins, entries=entries)
 
 
-def _alarms(
-    view: View, log: Log, scored: pl.DataFrame | None, verdicts: dict[str, str], since: int
-) -> pl.DataFrame:
-    """Those that stand, and those cleared after `since`. `new` marks the later ones."""
+def _judged(
+    view: View, request: Request, models: pl.DataFrame, log: Log, since: int
+) -> tuple[Record, dict[str, str], pl.DataFrame]:
+    """The record, the selected models' verdicts, and the alarms that stand or were cleared after
+    `since`. Among those, `new` marks the ones raised after it."""
+    names = models["model"].to_list()
     entries = [
         entry
         for entry in log.entries
-        if (entry.model in verdicts if entry.model else not view.scope.models)
+        if (
+            entry.model in names and view.scope.wants(entry.model)
+            if entry.model
+            else not view.scope.models
+        )
         and not (entry.alarm.cleared and entry.alarm.cleared.at <= since)
     ]
-    named = [entry.model for entry in entries if entry.model]
-    rows = (
-        pl.DataFrame()
-        if scored is None
-        else scored.filter(~pl.col("apart"), pl.col("model").is_in(named))
+    log, alone = (
+        replace(log, entries=entries),
+        Query([replace(view, scope=replace(view.scope, models=()))]),
     )
-    table = replace(log, entries=entries).table(rows, verdicts)
+    records = Records(log.to_explain)
+    with alone.held:
+        (scored,) = Judged(alone, {"as_of": request.as_of}).batches
+        judged = calibration(records.tapping(of_models(scored.counted, names)), ["model"])
+        found = record(scored.counted, judged, models, view.scope)
+    verdicts = dict(view.scope.of_models(found.board).select("model", "verdict").iter_rows())
+    table = log.table(records, verdicts)
     new = {(entry.model, entry.kind) for entry in entries if entry.alarm.raised.at > since}
     marks = [pair in new for pair in table.select("model", "kind").iter_rows()]
-    return table.with_columns(new=pl.Series(marks, dtype=pl.Boolean))
+    return found, verdicts, table.with_columns(new=pl.Series(marks, dtype=pl.Boolean))

@@ -27,13 +27,14 @@ def log_of(view: View) -> Log:
 
 
 def beside_alarms(verdicts: pl.DataFrame, views: Sequence[View]) -> pl.DataFrame:
-    """One target's calibration table, with a column that squares each verdict with the alarms."""
-    for view in views:
-        if view.stored.name == verdicts["target"][0]:
-            log = log_of(view)
-            remarks = [log.beside(*row) for row in verdicts.select("model", "verdict").iter_rows()]
-            return verdicts.with_columns(alarms=pl.Series(remarks, dtype=pl.String))
-    return verdicts
+    """The calibration table, with a column that squares each verdict with the alarms."""
+    judged = set(verdicts["target"].unique())
+    logs = {view.stored.name: log_of(view) for view in views if view.stored.name in judged}
+    remarks = [
+        logs[target].beside(model, verdict) if target in logs else None
+        for target, model, verdict in verdicts.select("target", "model", "verdict").iter_rows()
+    ]
+    return verdicts.with_columns(alarms=pl.Series(remarks, dtype=pl.String)) if logs else verdicts
 
 
 def _covers(alarm: Alarm, moment: int, origins: list[int]) -> bool:

@@ -1,10 +1,10 @@
 """Turns a selection into the targets that it covers, inside one snapshot of the store."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import polars as pl
 import sqlalchemy as sa
@@ -22,6 +22,13 @@ from prequent.store.results import Results
 from prequent.store.targets import StoredTarget
 
 _GROUPINGS = ("horizon", "origin", "time", "series", "scenario")
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+C = TypeVar("C", bound=_Closable)
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,11 @@ class View:
 @dataclass(frozen=True)
 class Query:
     views: list[View]
+    held: ExitStack = field(default_factory=ExitStack)
+
+    def closing(self, resource: C) -> C:
+        """It is closed when the query ends."""
+        return self.held.enter_context(closing(resource))
 
     @property
     def computed(self) -> list[View]:
@@ -88,7 +100,9 @@ class Query:
 @contextmanager
 def query(workspace: Workspace, selection: Selection) -> Iterator[Query]:
     with workspace.database.read() as connection:
-        yield select(connection, selection)
+        found = select(connection, selection)
+        with found.held:
+            yield found
 
 
 def select(connection: sa.Connection, selection: Selection) -> Query:

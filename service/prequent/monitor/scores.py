@@ -1,24 +1,26 @@
 """The tables that rest on scored forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Literal, Unpack
 
 import numpy as np
 import polars as pl
 
 from prequent.engine.clock import EARLIEST, LATEST
-from prequent.engine.results import SCORE_ROW
 from prequent.engine.settings import COMPOSITE, Release, Settings
 from prequent.errors import UsageError
-from prequent.monitor.log import beside_alarms
 from prequent.monitor.queries import Query, View, check_models, period, query
+from prequent.monitor.scored import Scored, Source
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import calibration as diagnostics
 from prequent.reporting import leaderboard
 from prequent.reporting.selection import Moment, Names, Selection
-from prequent.reporting.table import Table
+from prequent.reporting.table import Table, stacked
+from prequent.reporting.tally import Chunks
+from prequent.reporting.verdict import UNJUDGED
 from prequent.reporting.wording import counted
-from prequent.store.codec import unpack
+from prequent.store.spool import Spool
 
 _CALIBRATION = ("n", "verdict", "z_mean", "z_sd", "coverage_50", "coverage_90", "coverage_95")
 
@@ -35,30 +37,23 @@ class Judging(Selection, total=False):
 
 
 class Judged:
-    """Each target's scored forecasts, for every model."""
+    """The scored forecasts of a query's targets: as stored, or else scored afresh."""
 
     def __init__(self, found: Query, judging: Judging, *, afresh: bool = False) -> None:
-        self.by = found.by(judging.get("by"))
-        self.notes: list[str] = []
-        self.rows: list[tuple[View, pl.DataFrame]] = []
+        self.by, self._found = found.by(judging.get("by")), found
+        self._notes: list[str] = []
         log, as_of = on_log_scale(judging), judging.get("as_of")
         release = Settings.parse({"release": judging.get("outcomes")}).release
-        afresh = afresh or "scenario" in self.by or log or release is not None or as_of is not None
-        for view in found.views if afresh else found.computed:
-            rows = self._afresh(view, release, as_of, log=log) if afresh else stored_scores(view)
-            if len(rows):
-                self.rows.append((view, rows))
-        if apart := sum(rows["apart"].sum() for _, rows in self.rows):
-            self.notes.append(
-                f"Set apart: {counted(int(apart), 'forecast')} of outcomes that were already known "
-                "at the origin. Name their horizon with --horizon to include them."
-            )
-        if not self.rows and found.computed:
-            self.notes.append("Too little data: no selected forecast has met an outcome yet.")
+        if afresh or "scenario" in self.by or log or release is not None or as_of is not None:
+            spool = found.closing(Spool())
+            self.sources = [self._afresh(v, spool, release, as_of, log=log) for v in found.views]
+        else:
+            self.sources = [Source.stored(view) for view in found.computed]
+        self.batches = Scored.together(self.sources)
 
     def _afresh(
-        self, view: View, release: Release | None, as_of: Moment | None, *, log: bool
-    ) -> pl.DataFrame:
+        self, view: View, spool: Spool, release: Release | None, as_of: Moment | None, *, log: bool
+    ) -> Source:
         from prequent.engine.scoring import Scoring
         from prequent.engine.timeline import Timeline
         from prequent.monitor.computation import resume
@@ -66,37 +61,55 @@ class Judged:
         scope = view.scope
         timeline = Timeline(view.inputs())
         if log and timeline.entries["form"].is_in(["categories", "event"]).any():
-            return pl.DataFrame()
+            return Source(view, timeline.roster, list)
         replay = resume(view.connection, view.stored, timeline).finished()
         moment = LATEST if as_of is None else period(as_of, scope.target.clock)[1]
         outcomes = timeline.outcomes(release, moment)
         if log and (negative := int((outcomes < 0).sum())):
-            self.notes.append(f"Left out, having a negative outcome: {counted(negative, 'task')}.")
+            self._notes.append(f"Left out, having a negative outcome: {counted(negative, 'task')}.")
         origins = timeline.origins
         rounds = np.flatnonzero((origins >= scope.first) & (origins <= min(scope.last, moment)))
         scoring = Scoring(timeline, outcomes, log=log, by_scenario="scenario" in self.by)
-        pieces = scoring.rows(rounds, replay.load, replay.issued)
-        rows = unpack(b"".join(piece.tobytes() for piece in pieces), SCORE_ROW)
-        return leaderboard.scored(rows, timeline.roster, scope)
-
-    def counted(self) -> list[tuple[pl.DataFrame, list[str]]]:
-        """The selected models' rows, less those set apart, with the columns that group them."""
         kept = [
-            (view.scope.of_models(rows.filter(~pl.col("apart"))), view.groups(self.by))
-            for view, rows in self.rows
+            spool.put(rows.tobytes()) for rows in scoring.rows(rounds, replay.load, replay.issued)
         ]
-        return [(rows, ["target", "model", *by]) for rows, by in kept if len(rows)]
+        return Source(view, timeline.roster, partial(map, spool.get, kept))
+
+    def each(self) -> Iterator[tuple[View, Scored]]:
+        """Target by target."""
+        self.batches = [Scored([source]) for source in self.sources]
+        return ((scored.views[0], scored) for scored in self.batches)
+
+    def summaries(self, summary: Callable[[Chunks, list[str]], pl.DataFrame]) -> list[pl.DataFrame]:
+        """Of the selected models' rows, given the columns that group them."""
+        return [
+            scored.shown(summary(scored.counted, ["target", "model", *scored.groups(self.by)]))
+            for scored in self.batches
+        ]
+
+    def table(
+        self,
+        frames: Iterable[pl.DataFrame],
+        columns: Sequence[str],
+        brief: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame,
+    ) -> Table:
+        """With notes on what was seen while the frames were made."""
+        frame, notes = stacked(frames, ()), list(self._notes)
+        if apart := sum(scored.apart for scored in self.batches):
+            notes.append(
+                f"Set apart: {counted(apart, 'forecast')} of outcomes that were already known "
+                "at the origin. Name their horizon with --horizon to include them."
+            )
+        if not any(scored.total for scored in self.batches) and self._found.computed:
+            notes.append("Too little data: no selected forecast has met an outcome yet.")
+        ordered = [frame.sort("target", maintain_order=True)] if len(frame) else []
+        return self._found.table(ordered, columns, notes=notes, brief=brief)
 
 
 def on_log_scale(judging: Judging) -> bool:
     if judging.get("scale") not in (None, "natural", "log"):
         raise UsageError(f"There is no scale {judging['scale']!r}. Choose natural or log.")
     return judging.get("scale") == "log"
-
-
-def stored_scores(view: View) -> pl.DataFrame:
-    rows = view.results.scores(view.scope.first, view.scope.last)
-    return leaderboard.scored(rows, view.catalogue.roster, view.scope)
 
 
 def selection_of(judging: Judging) -> Selection:
@@ -111,44 +124,43 @@ def scores(self: Workspace, *, baseline: str | None = None, **judging: Unpack[Ju
             check_models(found.views[0].connection, [baseline])
         judged = Judged(found, judging)
         frames = [
-            view.scope.of_models(leaderboard.leaderboard(rows, view.groups(judged.by), baseline))
-            for view, rows in judged.rows
+            scored.shown(
+                leaderboard.leaderboard(scored.everyone, scored.groups(judged.by), baseline)
+            )
+            for scored in judged.batches
         ]
-        return found.table(frames, leaderboard.COLUMNS, notes=judged.notes, brief=leaderboard.brief)
+        chosen = map(Scored.of_models, judged.batches, frames)
+        return judged.table(chosen, leaderboard.COLUMNS, leaderboard.brief)
 
 
 def calibration(self: Workspace, **judging: Unpack[Judging]) -> Table:
     """Whether each model's stated uncertainty has been true: a verdict, with its figures."""
+    from prequent.monitor.log import beside_alarms
+
     with query(self, selection_of(judging)) as found:
         judged = Judged(found, judging)
-        frames = [diagnostics.calibration(rows, by) for rows, by in judged.counted()]
+        frames = judged.summaries(diagnostics.calibration)
         if not judged.by:
-            frames = [beside_alarms(frame, found.computed) for frame in frames]
-            frames += [_unjudged(view, judged) for view in found.computed]
-        columns = ("target", "model", *_CALIBRATION)
-        return found.table(frames, columns, notes=judged.notes, brief=_brief_calibration)
+            verdicts = stacked(frames, ("target", "model", "verdict"))
+            frames = [beside_alarms(verdicts, found.computed), _unjudged(found, judged, verdicts)]
+        return judged.table(frames, ("target", "model", *_CALIBRATION), _brief_calibration)
 
 
-def _unjudged(view: View, judged: Judged) -> pl.DataFrame:
+def _unjudged(found: Query, judged: Judged, verdicts: pl.DataFrame) -> pl.DataFrame:
     """Rows for the models that have no resolved forecast, so that none passes unremarked."""
-    seen = {
-        model
-        for own, rows in judged.rows
-        if own is view
-        for model in rows.filter(~pl.col("apart"))["model"].unique()
-    }
-    if seen and (view.scope.first, view.scope.last) != (EARLIEST, LATEST):
-        return pl.DataFrame()
-    models = (
-        [COMPOSITE, *sorted(view.catalogue.roster.models)] if view.catalogue.roster.models else []
-    )
-    waiting = [model for model in models if model not in seen and view.scope.wants(model)]
-    return pl.DataFrame({"model": waiting}, {"model": pl.String}).select(
-        target=pl.lit(view.stored.name),
-        model="model",
-        n=pl.lit(0, pl.Int64),
-        verdict=pl.lit("too little data: none of its forecasts has met an outcome"),
-    )
+    seen = set(verdicts.select("target", "model").iter_rows())
+    resolved = {name for scored in judged.batches for name in scored.judged}
+    waiting = [
+        (name, model)
+        for view in found.computed
+        if (name := view.stored.name) not in resolved
+        or (view.scope.first, view.scope.last) == (EARLIEST, LATEST)
+        if (models := view.catalogue.roster.models)
+        for model in [COMPOSITE, *sorted(models)]
+        if (name, model) not in seen and view.scope.wants(model)
+    ]
+    names = pl.DataFrame(waiting, {"target": pl.String, "model": pl.String}, orient="row")
+    return names.with_columns(n=pl.lit(0, pl.Int64), verdict=pl.lit(UNJUDGED))
 
 
 def _brief_calibration(frame: pl.DataFrame) -> pl.DataFrame:
@@ -163,15 +175,13 @@ def pit(self: Workspace, *, bins: int = 10, **judging: Unpack[Judging]) -> Table
         raise UsageError(f"{bins} bins were asked for. Choose from 2 to 100.")
     with query(self, selection_of(judging)) as found:
         judged = Judged(found, judging)
-        frames = [diagnostics.pit_histogram(rows, by, bins) for rows, by in judged.counted()]
-        return found.table(
-            frames, ("target", "model", "lower", "upper", "share"), notes=judged.notes
-        )
+        frames = judged.summaries(partial(diagnostics.pit_histogram, bins=bins))
+        return judged.table(frames, ("target", "model", "lower", "upper", "share"))
 
 
 def coverage(self: Workspace, **judging: Unpack[Judging]) -> Table:
     """The share of outcomes that each central interval held, against the share that it claimed."""
     with query(self, selection_of(judging)) as found:
         judged = Judged(found, judging)
-        frames = [diagnostics.coverage_curve(rows, by) for rows, by in judged.counted()]
-        return found.table(frames, ("target", "model", "nominal", "observed"), notes=judged.notes)
+        frames = judged.summaries(diagnostics.coverage_curve)
+        return judged.table(frames, ("target", "model", "nominal", "observed"))

@@ -13,7 +13,7 @@ from prequent.engine.events import CALIBRATION_KINDS, OUTSIDE, OVERDUE, STOPPED,
 from prequent.engine.records import KEY_SEPARATOR
 from prequent.engine.results import COMPOSITE_NUMBER, Catalogue
 from prequent.engine.settings import COMPOSITE
-from prequent.reporting.explanations import Explanation, Record, explain
+from prequent.reporting.explanations import Explanation, Records, explain
 from prequent.reporting.wording import counted
 
 STATES = ("open", "acknowledged", "cleared")
@@ -62,9 +62,14 @@ class Log:
     origins: Sequence[int]
     entries: Sequence[Entry]
 
-    def table(self, scored: pl.DataFrame, verdicts: Mapping[str, str]) -> pl.DataFrame:
-        """Open alarms first, and the newest first. `scored` explains the calibration alarms."""
-        records = Record.of_each(scored) if len(scored) else {}
+    @property
+    def to_explain(self) -> set[tuple[str, str]]:
+        """The target and the models whose records `table` will ask for."""
+        target = self.catalogue.target.name
+        return {(target, e.model) for e in self.entries if e.model and e.kind in CALIBRATION_KINDS}
+
+    def table(self, records: Records, verdicts: Mapping[str, str]) -> pl.DataFrame:
+        """Open alarms first, and the newest first."""
         ordered = sorted(
             self.entries, key=lambda e: (STATES.index(e.state), -e.alarm.raised.at, e.model or "")
         )
@@ -124,17 +129,17 @@ class Log:
         )
 
     def _explained(
-        self, entry: Entry, records: Mapping[str, Record], verdicts: Mapping[str, str]
+        self, entry: Entry, records: Records, verdicts: Mapping[str, str]
     ) -> Explanation:
         raised = entry.alarm.raised
         if entry.model is None or entry.kind not in CALIBRATION_KINDS:
             return Explanation(self._operational(entry.alarm))
-        if entry.model not in records:
+        if (record := records.get(self.catalogue.target.name, entry.model)) is None:
             return Explanation("none of the selected forecasts has an outcome now")
         # A cleared alarm's later rounds are those of its recovery, which would hide the error.
         last = raised.step - 1 if entry.alarm.cleared else len(self.origins)
         series = self.catalogue.roster.series
-        why = explain(entry.kind, records[entry.model], raised.since, last, series)
+        why = explain(entry.kind, record, raised.since, last, series)
         span = f"Since about {self._origin(raised.since)},"
         if entry.alarm.cleared:
             span = f"From about {self._origin(raised.since)} to {self._origin(last)},"

@@ -16,6 +16,7 @@ from prequent.reporting.table import Table, stacked
 _MEANS = ("crps", "wis", "brier", "ae_median", "coverage_50", "coverage_90", "coverage_95")
 _FIGURES = ("n", "rounds", "score", *_MEANS, "baseline", "ratio", "difference", "lower", "upper")
 COLUMNS = ("target", "method", "without", *_FIGURES)
+NEEDED = ("target", "round", "task", "lag", "loss", *_MEANS)
 
 _LEAST_ROUNDS = 5
 _READING = (
@@ -33,6 +34,8 @@ def compared(
     baseline: str,
 ) -> pl.DataFrame:
     """A row for each group. `rows` and `against` are scored forecasts, at most one per task."""
+    if rows.is_empty() or against.is_empty():
+        return pl.DataFrame()
     pairs = rows.join(against.select("task", theirs="loss"), "task").drop_nulls(["loss", "theirs"])
     if pairs.is_empty():
         return pl.DataFrame()

@@ -1,6 +1,6 @@
 """Calibration tables, from scored forecasts: one row for each model and task."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,12 +8,12 @@ import polars as pl
 from prequent.core.arrays import Floats
 from prequent.core.dependence import chance_band, ratio
 from prequent.reporting import verdict
-from prequent.reporting.tally import LOW, Tally, pit_below
+from prequent.reporting.tally import LOW, Chunks, Sums, Tally, pit_below
 
 NOMINAL = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
-def calibration(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+def calibration(scored: Chunks, by: Sequence[str]) -> pl.DataFrame:
     """A verdict for each group, with its standardised errors and coverage.
 
     `effective_n` is the number of independent outcomes that would say as much as the `n` did.
@@ -26,9 +26,10 @@ def calibration(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
         "z": z,
         "z_squared": z**2,
     }
-    events = scored["brier"].null_count() < len(scored)
-    tally = Tally(scored, by, terms | verdict.event_terms() if events else terms)
-    words, effective = verdict.verdicts(tally, events=events)
+    tally = Tally(scored, by, terms, verdict.event_terms())
+    if tally.groups.is_empty():
+        return tally.groups
+    words, effective = verdict.verdicts(tally)
     coverage = {f"coverage_{p}": tally.mean(f"held_{p}", f"stated_{p}") for p in verdict.LEVELS}
     figures = {"z_mean": tally.mean("z", "standardised"), "z_sd": _z_sd(tally), **coverage}
     return tally.groups.with_columns(
@@ -40,10 +41,12 @@ def calibration(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def pit_histogram(scored: pl.DataFrame, by: Sequence[str], bins: int = 10) -> pl.DataFrame:
+def pit_histogram(scored: Chunks, by: Sequence[str], bins: int = 10) -> pl.DataFrame:
     """The share of the PIT in each bin. A calibrated model's stays in the band 95% of the time."""
     edges = np.arange(bins + 1) / bins
     tally, below = _cumulative(scored, by, edges[1:-1])
+    if tally.groups.is_empty():
+        return tally.groups
     sizes = tally.sums("n")
     hits = np.diff(below, prepend=0.0, append=sizes, axis=1)
     share, effective = tally.rounds.shares(hits, sizes, np.array(1 / bins))
@@ -51,26 +54,32 @@ def pit_histogram(scored: pl.DataFrame, by: Sequence[str], bins: int = 10) -> pl
     return tally.long(lower=edges[:-1], upper=edges[1:], share=share, band_low=low, band_high=high)
 
 
-def coverage_curve(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+def coverage_curve(scored: Chunks, by: Sequence[str]) -> pl.DataFrame:
     """What central intervals held, with ties shared out, and a calibrated model's 95% band."""
     nominal = np.array(NOMINAL)
     tally, below = _cumulative(scored, by, np.concatenate([1 - nominal, 1 + nominal]) / 2)
+    if tally.groups.is_empty():
+        return tally.groups
     lower, upper = np.hsplit(below, 2)
     share, effective = tally.rounds.shares(upper - lower, tally.sums("n"), nominal)
     low, high = chance_band(nominal, effective)
     return tally.long(nominal=nominal, observed=share, band_low=low, band_high=high)
 
 
-def errors_over_time(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+def errors_over_time(scored: Chunks, by: Sequence[str]) -> pl.DataFrame:
     """Each round's standardised errors. The `recent` columns fade with a half-life of 8 rounds."""
     group = [name for name in by if name != "origin"]
-    z = pl.col("z")
+    z, sums = pl.col("z"), Sums([*group, "round", "origin"])
+    for rows in scored({*group, "origin", "round", "z"}):
+        sums.add(rows.filter(z.is_finite()), {"n": z.is_finite(), "z_mean": z, "z_rms": z**2})
+    if (rounds := sums.frame()).is_empty():
+        return rounds
     return (
-        scored.select(*group, "origin", "round", "z")
-        .filter(z.is_finite())
-        .group_by(*group, "round", "origin")
-        .agg(n=pl.len().cast(pl.Int64), z_mean=z.mean(), z_rms=(z**2).mean().sqrt())
-        .sort(*group, "round")
+        rounds.with_columns(
+            pl.col("n").cast(pl.Int64),
+            pl.col("z_mean") / pl.col("n"),
+            (pl.col("z_rms") / pl.col("n")).sqrt(),
+        )
         .with_columns(
             recent_mean=pl.col("z_mean").ewm_mean(half_life=8).over(group),
             recent_rms=(pl.col("z_rms") ** 2).ewm_mean(half_life=8).sqrt().over(group),
@@ -79,11 +88,13 @@ def errors_over_time(scored: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def _cumulative(scored: pl.DataFrame, by: Sequence[str], levels: Floats) -> tuple[Tally, Floats]:
-    ranked = scored.select(*dict.fromkeys([*by, "round", "lag", "pit_low", "pit_high"]))
+def _cumulative(scored: Chunks, by: Sequence[str], levels: Floats) -> tuple[Tally, Floats]:
+    def ranked(columns: Collection[str]) -> Iterator[pl.DataFrame]:
+        return (rows.drop_nulls("pit_low") for rows in scored(columns))
+
     terms = {str(level): pit_below(level) for level in levels.tolist()}
-    tally = Tally(ranked.drop_nulls("pit_low"), by, {"n": LOW.is_not_null()} | terms)
-    return tally, tally.sums("n", *terms)[:, 1:]
+    tally = Tally(ranked, by, {"n": LOW.is_not_null()} | terms)
+    return tally, tally.sums(*terms) if len(tally.groups) else np.empty(0)
 
 
 def _z_sd(tally: Tally) -> Floats:

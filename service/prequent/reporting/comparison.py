@@ -10,8 +10,18 @@ from prequent.reporting.wording import counted
 
 COLUMNS = ("target", "model", "against", "n", "difference", "lower", "upper", "verdict")
 ERROR = 0.05
+NEEDED = ("target", "model", "model_number", "origin", "horizon", "round", "task", "lag", "loss")
 
 _OWN, _OTHER = pl.col("loss"), pl.col("loss_against")
+
+
+def paired(rows: pl.DataFrame, first: str, second: str) -> pl.DataFrame:
+    """The first model's rows for the tasks on which both have a loss, with the second's loss."""
+    usable, model = rows.filter(_OWN.is_finite()), pl.col("model").cast(pl.String)
+    theirs = usable.filter(model == second).select("task", "model_number", "loss", against="model")
+    return usable.filter(model == first).join(
+        theirs, "task", suffix="_against", maintain_order="left"
+    )
 
 
 def history(pairs: pl.DataFrame, error: float = ERROR) -> pl.DataFrame:

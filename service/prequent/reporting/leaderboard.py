@@ -1,14 +1,15 @@
 """Mean scores and relative skill, from scored forecasts."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Bools, Floats, Ints
-from prequent.engine.results import COMPOSITE_NUMBER, SCORE_MEASURES, Roster
-from prequent.engine.settings import COMPOSITE
-from prequent.reporting.selection import Scope
+from prequent.core.arrays import Floats
+from prequent.core.rows import blocks, quiet
+from prequent.engine.results import COMPOSITE_NUMBER
+from prequent.reporting.tally import Chunks, Sums, columns_of, grouped
 
 MEANS = (
     *("crps", "wis", "log_score", "brier", "ae_median"),
@@ -17,76 +18,107 @@ MEANS = (
 )
 COLUMNS = ("target", "model", "n", *MEANS, "relative_skill")
 
-
-def scored(rows: pl.DataFrame, roster: Roster, scope: Scope) -> pl.DataFrame:
-    """Stored score rows as users see them, for every model. `apart` marks the tasks that were
-    known at their origin, unless the selection names their horizon."""
-    names = pl.Series("model", [COMPOSITE, *roster.models])
-    rows = scope.named(rows.rename({"series": "series_number"}), roster.series)
-    return rows.with_columns(
-        names.gather(rows["model"] - COMPOSITE_NUMBER),
-        pl.Series("scenario", [None, *roster.scenarios], pl.String).gather(rows["scenario"] + 1),
-        pl.col(SCORE_MEASURES).fill_nan(None),
-        pl.col("round", "lag", "series_number").cast(pl.Int64),
-        model_number="model",
-        apart=pl.col("known").cast(pl.Boolean) & (not scope.horizons),
-    )
+_AVERAGED = {name: pl.col(name) for name in MEANS} | {
+    "rmse": pl.col("squared_error"),
+    "scaled_error": pl.col("ae_median") / pl.when(pl.col("scale") > 0).then("scale"),
+}
 
 
-def leaderboard(rows: pl.DataFrame, by: Sequence[str], baseline: str | None) -> pl.DataFrame:
-    """One target's table, best first. `n_known` counts the forecasts that were set apart."""
-    group = ["target", *by]
-    cell = ["target", "model", *by]
-    kept = rows.filter(~pl.col("apart"))
-    scale = pl.when(pl.col("scale") > 0).then("scale")
-    means = kept.group_by(cell).agg(
-        pl.col(MEANS).mean(),
-        rmse=pl.col("squared_error").mean().sqrt(),
-        scaled_error=(pl.col("ae_median") / scale).mean(),
-    )
-    table = (
-        rows.group_by(cell)
-        .agg(n=(~pl.col("apart")).sum().cast(pl.Int64), n_known=pl.sum("apart").cast(pl.Int64))
-        .join(means, cell, "left", nulls_equal=True)
-        .join(_skills(kept, group), cell, "left", nulls_equal=True)
-    )
+def leaderboard(scored: Chunks, by: Sequence[str], baseline: str | None) -> pl.DataFrame:
+    """Each target's table, best first. `n_known` counts the forecasts that were set apart."""
+    group, apart = ["target", *by], pl.col("apart")
+    cell = [*group, "model", "model_number"]
+    counts, sums, pairs = Sums(cell), Sums(cell), _Pairs(group)
+    for rows in scored({*cell, "round", "task", "loss", "apart", *columns_of(_AVERAGED.values())}):
+        counts.add(rows, {"n": ~apart, "n_known": apart})
+        kept = rows.filter(~apart)
+        stated = {name: term for name, term in _AVERAGED.items() if _stated(kept, term)}
+        sums.add(kept, stated | {f"\0{name}": term.is_not_null() for name, term in stated.items()})
+        pairs.add(kept)
+    if (table := counts.frame()).is_empty():
+        return table
+    if len(totals := sums.frame()):
+        table = table.join(totals, cell, "left", nulls_equal=True, maintain_order="left")
+    table = table.select(
+        *("target", "model", *by),
+        pl.col("n").cast(pl.Int64),
+        *(_mean(name, table).alias(name) for name in _AVERAGED),
+        *pairs.skills(table),
+        pl.col("n_known").cast(pl.Int64),
+    ).with_columns(pl.col("rmse").sqrt())
     if baseline is not None:
         skill = pl.col("relative_skill")
-        base = skill.filter(pl.col("model") == baseline).first().over(group)
+        base = skill.filter(pl.col("model").cast(pl.String) == baseline).first().over(group)
         table = table.with_columns(scaled_relative_skill=pl.when(base > 0).then(skill / base))
-    ranked = table.sort(*by, "relative_skill", "model", nulls_last=True)
+    ranked = table.sort(*group, "relative_skill", "model", nulls_last=True)
     return ranked.select(pl.exclude("n_known"), "n_known")
 
 
-def _skills(rows: pl.DataFrame, group: Sequence[str]) -> pl.DataFrame:
-    rows = rows.select(*group, "model", "model_number", "task", "loss").drop_nulls("loss")
-    cells = rows.group_by(*group, "model", "model_number").agg("task", "loss")
-    cells = cells.sort(*group, "model_number").with_columns(size=pl.col("task").list.len())
-    task, loss = (cells[name].explode().to_numpy() for name in ("task", "loss"))
-    size, is_composite = cells["size"].to_numpy(), (cells["model"] == COMPOSITE).to_numpy()
-    first_row = np.concatenate([[0], np.cumsum(size, dtype=np.int64)])
-    stops = cells.group_by(group, maintain_order=True).len()["len"].cum_sum().to_list()
-    skill, participation = np.empty(len(cells)), np.empty(len(cells))
-    for start, stop in zip([0, *stops], stops, strict=False):
-        own, models = slice(first_row[start], first_row[stop]), slice(start, stop)
-        tasks, row = np.unique(task[own], return_inverse=True)
-        column = np.repeat(np.arange(stop - start), size[models])
-        skill[models] = relative_skill(row, column, loss[own], rivals=~is_composite[models])
-        participation[models] = size[models] / len(tasks)
-    figures = {"relative_skill": skill, "participation": participation}
-    return cells.select(*group, "model", **figures).fill_nan(None)
+def _stated(rows: pl.DataFrame, term: pl.Expr) -> bool:
+    return all(rows[name].count() for name in term.meta.root_names())
 
 
-def relative_skill(task: Ints, model: Ints, loss: Floats, *, rivals: Bools) -> Floats:
-    """For each model, the geometric mean over `rivals` of the ratio of their summed losses on
-    shared tasks. Pairs that share none, or whose ratio has no finite value, are left out."""
-    losses, present = np.zeros((2, task.max() + 1, len(rivals)))
-    losses[task, model], present[task, model] = loss, 1
-    with np.errstate(divide="ignore", invalid="ignore"):
-        own = losses.T @ present
-        ratios = np.where((own == 0) & (own.T == 0) & (present.T @ present > 0), 1, own / own.T)
-        usable = np.isfinite(ratios) & rivals
-        mean: Floats = np.log(np.where(usable, ratios, 1)).sum(axis=1) / usable.sum(axis=1)
+def _mean(name: str, sums: pl.DataFrame) -> pl.Expr:
+    if name not in sums.columns:
+        return pl.lit(None, pl.Float64)
+    return pl.when(pl.col(f"\0{name}") > 0).then(pl.col(name) / pl.col(f"\0{name}"))
+
+
+class _Pairs:
+    """For each group and two of its models, the first's loss on their shared tasks, and the number
+    of those. Models go by number, with the composite first."""
+
+    def __init__(self, group: Sequence[str]) -> None:
+        self._group = group
+        self._sums: dict[tuple[object, ...], Floats] = {}
+        self._tasks: Counter[tuple[object, ...]] = Counter()
+
+    def add(self, rows: pl.DataFrame) -> None:
+        rows = rows.select(*self._group, "round", "task", "model_number", "loss").drop_nulls("loss")
+        if rows.is_empty():
+            return
+        tasks, task = grouped(rows, [*self._group, "round", "task"])
+        groups, group = grouped(tasks, self._group)
+        model = rows["model_number"].to_numpy() - COMPOSITE_NUMBER
+        table = np.zeros((2, len(tasks), model.max() + 1))
+        table[0, task, model], table[1, task, model] = rows["loss"].to_numpy(), 1
+        places = np.split(np.argsort(group, kind="stable"), np.bincount(group).cumsum()[:-1])
+        for key, own in zip(groups.iter_rows(), places, strict=True):
+            part = table if len(places) == 1 else table[:, own]
+            with np.errstate(invalid="ignore"):
+                sums = part.transpose(0, 2, 1) @ part[1]
+            if (earlier := self._sums.get(key)) is not None:
+                smaller, sums = sorted([earlier, sums], key=np.size)
+                sums[:, : smaller.shape[1], : smaller.shape[1]] += smaller
+            self._sums[key] = sums
+            self._tasks[key] += len(own)
+
+    def skills(self, cells: pl.DataFrame) -> list[pl.Series]:
+        """Relative skill and participation. `cells` has each group's models, one after another."""
+        groups, group = grouped(cells, self._group)
+        model = cells["model_number"].to_numpy() - COMPOSITE_NUMBER
+        width = max([model.max() + 1, *(sums.shape[1] for sums in self._sums.values())])
+        keys, figures = groups.rows(), np.empty((2, len(groups), width))
+        for run in blocks(len(keys), width=width**2):
+            sums = np.zeros((2, len(keys[run]), width, width))
+            for place, key in enumerate(keys[run]):
+                if (own := self._sums.get(key)) is not None:
+                    sums[:, place, : own.shape[1], : own.shape[1]] = own
+            tasks = np.array([max(self._tasks[key], 1) for key in keys[run]])
+            answered = sums[1].diagonal(axis1=1, axis2=2) / tasks[:, None]
+            figures[:, run] = np.where(answered > 0, [_relative_skill(*sums), answered], np.nan)
+        named = zip(("relative_skill", "participation"), figures, strict=True)
+        return [pl.Series(name, each[group, model], nan_to_null=True) for name, each in named]
+
+
+@quiet
+def _relative_skill(own: Floats, shared: Floats) -> Floats:
+    """For each model, the geometric mean over all but the composite of the ratio of their summed
+    losses on shared tasks. Pairs that share none, or whose ratio is not finite, are left out."""
+    theirs = own.swapaxes(1, 2)
+    ratios = np.where((own == 0) & (theirs == 0) & (shared > 0), 1, own / theirs)[..., 1:]
+    usable = np.isfinite(ratios)
+    mean: Floats = np.log(np.where(usable, ratios, 1)).sum(axis=-1) / usable.sum(axis=-1)
     return np.exp(mean)
 
 

@@ -97,14 +97,13 @@ class Scope:
 
         `rows` has origin and time as ticks, horizon, and `series_number`, a position in `series`.
         """
-        keys = self._keys(series)
+        keys = self.keys_of(series)
         timed = pl.col("time") != EARLIEST
         rows = rows.with_columns(pl.when(timed).then(pl.col("time", "horizon").cast(pl.Int64)))
         rows = rows.filter(pl.col("origin").is_between(self.first, self.last))
         if self.horizons:
             rows = rows.filter(pl.col("horizon").is_in(list(self.horizons)))
-        for key, values in self.where.items():
-            wanted = keys[column_of(key)].is_in(list(values))
+        if (wanted := self.wanted_series(keys)) is not None:
             rows = rows.filter(wanted.gather(rows["series_number"]))
         clock = self.target.clock
         return rows.with_columns(
@@ -121,7 +120,12 @@ class Scope:
         numbered = rows.with_columns(series_number=pl.col("series").to_physical()).drop("series")
         return self.named(numbered, names.categories.to_list())
 
-    def _keys(self, series: Sequence[str]) -> pl.DataFrame:
+    def wanted_series(self, keys: pl.DataFrame) -> pl.Series | None:
+        """Which rows of `keys_of` are selected, or None if all are."""
+        tests = [pl.col(column_of(key)).is_in(list(values)) for key, values in self.where.items()]
+        return keys.select(pl.all_horizontal(tests)).to_series() if tests else None
+
+    def keys_of(self, series: Sequence[str]) -> pl.DataFrame:
         parts = pl.Series(series, dtype=pl.String).str.split(KEY_SEPARATOR)
         return pl.DataFrame(
             {key: parts.list.get(place, null_on_oob=True) for place, key in enumerate(self.keys)}

@@ -11,7 +11,7 @@ import polars as pl
 
 from prequent.core.arrays import Floats
 from prequent.core.dependence import ratio, surprise
-from prequent.engine.settings import COMPOSITE
+from prequent.engine.results import COMPOSITE_NUMBER
 from prequent.reporting.tally import HIGH, LOW, ROUNDING, Tally, pit_below
 
 LEVELS = (50, 90, 95)
@@ -34,6 +34,7 @@ FEWEST_ROUNDS = 4
 CALIBRATED_ROUNDS = 8
 CALIBRATED_OUTCOMES = 20
 
+UNJUDGED = "too little data: none of its forecasts has met an outcome"
 RATES = "it gave events {} on average, and {} happened"
 WINS = "it gave the likelier side {} on average, and that side won {}"
 
@@ -80,7 +81,7 @@ def terms() -> dict[str, pl.Expr]:
     exact = pl.col("log_score").is_not_null()
     below = pit_below(0.5)
     # The composite is issued whole, so the mass on its median, such as no rain, is as it states.
-    sided = exact | (pl.col("model").cast(pl.String) == COMPOSITE)
+    sided = exact | (pl.col("model_number") == COMPOSITE_NUMBER)
     result = {
         "ranked": LOW.is_not_null(),
         "above": pl.when(sided).then(1 - below).otherwise(LOW > 0.5 + ROUNDING),
@@ -116,9 +117,10 @@ def event_terms() -> dict[str, pl.Expr]:
     }
 
 
-def verdicts(tally: Tally, *, events: bool) -> tuple[list[str], Floats]:
+def verdicts(tally: Tally) -> tuple[list[str], Floats]:
     """Each group's verdict, and how many independent outcomes its record is worth."""
     checks, effective = _interval_checks(tally)
+    events = tally.events
     ranked, rounds = tally.total("ranked"), tally.rounds.total(tally.sums("ranked").clip(0, 1))
     of_events = (tally.total("events") == ranked) if events else np.zeros(len(ranked), bool)
     event_checks = _event_checks(tally) if events else []
