@@ -1,6 +1,6 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t prequent .
 FROM python:3.11-slim AS build
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml README.md LICENSE /source/
 COPY cli /source/cli
 COPY migrations /source/migrations
 COPY sample_data /source/sample_data
