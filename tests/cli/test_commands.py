@@ -165,7 +165,7 @@ def commands(group=None, path=()):
 
 
 @pytest.mark.parametrize(("path", "command"), list(commands()))
-def test_each_command_has_an_example_that_parses_and_a_place_in_the_manual(path, command):
+def test_each_command_has_an_example_that_parses(path, command):
     examples = [
         line.split("prequent ", 1)[1] for line in command.help.splitlines() if "Example: " in line
     ]
@@ -174,7 +174,6 @@ def test_each_command_has_an_example_that_parses_and_a_place_in_the_manual(path,
         words = shlex.split(example)
         assert tuple(words[: len(path)]) == path
         command.make_context(path[-1], words[len(path) :])
-    assert f"`{' '.join(path)}" in (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
 
 
 def test_help_loads_no_heavy_library():

@@ -63,6 +63,7 @@ def test_examples(session, folder, reader, request):
     for block in session.blocks:
         reader.follow(block)
     if session.given == "public data":
+        assert session.blocks[0].text.count("prequent ") <= 4
         with Monitor(folder / "prequent.db") as monitor:
             scored = set(monitor.scores().query("n > 0")["model"])
         assert "composite" in scored
