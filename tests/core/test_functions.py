@@ -30,6 +30,15 @@ EXAMPLES = {
 each_score = pytest.mark.parametrize("name", EXAMPLES)
 
 
+@pytest.fixture(params=["with numba", "without"])
+def either_way(request, monkeypatch):
+    if request.param == "without":
+        monkeypatch.setitem(sys.modules, "numba.extending", None)
+        for name in ("_numba", "_compiled"):
+            monkeypatch.setattr(losses, name, getattr(losses, name).__wrapped__)
+    assert (losses._numba() is None) == (request.param == "without")
+
+
 def forecasts(name, *shape):
     """That many forecasts, no two alike."""
     stretch = np.linspace(1, 2, np.prod(shape, dtype=int)).reshape(shape)
@@ -59,6 +68,7 @@ def test_wis_equals_that_of_scoringutils(shared):
     assert_allclose(scores, table["wis"], rtol=1e-12)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_the_normal_crps_is_right_to_rounding_at_any_distance():
     z = np.r_[np.linspace(-12, 12, 100_001), 1e-300, 50, 1e300]
     tail = np.clip(z, -40, 40)
@@ -67,6 +77,7 @@ def test_the_normal_crps_is_right_to_rounding_at_any_distance():
     assert_array_equal(crps_normal(outcomes=[3, 1, 3], mean=1, sd=[0, 0, -0.0]), [2, 0, 2])
 
 
+@pytest.mark.usefixtures("either_way")
 @each_score
 def test_scores_are_those_of_the_engine(make, name):
     arguments, outcomes = forecasts(name, 50), np.linspace(0, 30, 50)
@@ -97,12 +108,14 @@ def test_arguments_broadcast_in_any_number_of_blocks(monkeypatch, name, own, oth
         assert scores[place] == alone
 
 
+@pytest.mark.usefixtures("either_way")
 @each_score
 def test_no_forecasts_have_no_scores(name):
     assert scored(name, 1, forecasts(name, 0, 3)).shape == (0, 3)
     assert scored(name, [], forecasts(name)).shape == (0,)
 
 
+@pytest.mark.usefixtures("either_way")
 @each_score
 def test_a_nan_spoils_its_own_score_alone_and_an_infinity_is_refused(name):
     for key in ["outcomes", *EXAMPLES[name][1]]:
@@ -154,6 +167,7 @@ GOOD = {function: {"outcomes": 10} | own | fixed for function, own, fixed in EXA
 GOOD[linear_pool] = {"quantiles": [[1, 2, 3], [5, 6, 7]], "levels": QUARTILES}
 
 
+@pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize(
     ("function", "changed", "message"),
     [
@@ -164,6 +178,7 @@ GOOD[linear_pool] = {"quantiles": [[1, 2, 3], [5, 6, 7]], "levels": QUARTILES}
         (wis, {"levels": [-0.1, 0.5, 1]}, "levels[0] is -0.1: a level lies"),
         (wis, {"levels": [0, NAN, 1]}, "levels[1] is nan: a level lies"),
         (wis, {"levels": [0.1, 0.5, 0.5]}, "levels[2] is 0.5: levels must rise"),
+        (wis, {"levels": [0, 0.5, 1], "quantiles": [0, 1, INF]}, "quantiles[2] is inf"),
         (wis, {"levels": []}, "levels has shape (0,)"),
         (wis, {"levels": 0.5}, "levels has shape ()"),
         (wis, {"outcomes": [1, 2], "quantiles": np.ones((4, 3))}, "outcomes (2,), quantiles (4,)"),

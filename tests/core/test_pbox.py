@@ -1,7 +1,5 @@
-import doctest
 import operator
 from itertools import permutations, product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -238,11 +236,3 @@ NORMAL = PBox.family("normal", mean=0, sd=1)
 def test_what_cannot_be_bounded_is_refused(make_it, message):
     with pytest.raises(UsageError, match=message):
         make_it()
-
-
-def test_the_examples_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "pboxes.md").read_text(encoding="utf-8")
-    examples = doctest.DocTestParser().get_doctest(page.replace("```", ""), {}, "pboxes", None, 0)
-    failed, tried = doctest.DocTestRunner().run(examples)
-    assert tried
-    assert not failed

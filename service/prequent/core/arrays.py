@@ -35,5 +35,7 @@ def shares_within(group: Ints, logs: Floats) -> Floats:
 def grown(values: Floats, length: int, axis: int = 0) -> Floats:
     """A copy, with zeros added along one axis until it has at least that length."""
     shape = list(values.shape)
-    shape[axis] = max(length - shape[axis], 0)
-    return np.concatenate([values, np.zeros(shape)], axis=axis)
+    shape[axis] = max(length, shape[axis])
+    longer = np.zeros(shape)
+    longer[tuple(map(slice, values.shape))] = values
+    return longer

@@ -2,11 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import copy_context
 from functools import cache
+from itertools import chain, islice
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -14,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 from prequent.errors import UsageError
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _NAME = "prequent-core"
 # Between NumPy's loops a thread needs the interpreter, so more than a few only queue for it.
@@ -39,24 +42,64 @@ def _threads(process: int, count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, _NAME)
 
 
-def for_each(work: Callable[[T], None], items: Iterable[T]) -> None:
-    """Does independent pieces of array work side by side. NumPy releases the GIL in its loops."""
-    pieces = list(items)
-    alone = len(pieces) < 2 or threading.current_thread().name.startswith(_NAME)
+def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """As `map`, but a few items ahead, on threads. NumPy releases the GIL in its loops.
+
+    `items` is advanced in the caller's thread. Work that is already on a thread stays on it.
+    """
+    items = iter(items)
+    opening = deque(islice(items, 2))
+    alone = len(opening) < 2 or threading.current_thread().name.startswith(_NAME)
+    # Items may be large, so none is held after its turn.
+    items = chain((opening.popleft() for _ in range(len(opening))), items)
     if alone or (count := thread_count()) == 1:
-        for piece in pieces:
-            work(piece)
+        yield from map(work, items)
         return
-    # The context carries the caller's np.errstate.
     pool = _threads(os.getpid(), count)
-    for future in [pool.submit(copy_context().run, work, piece) for piece in pieces]:
-        future.result()
+    ahead: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            # The context carries the caller's np.errstate.
+            ahead.append(pool.submit(copy_context().run, work, item))
+            if len(ahead) > count:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        wait([future for future in ahead if not future.cancel()])
+
+
+def for_each(work: Callable[[T], None], items: Iterable[T]) -> None:
+    """Does independent pieces of array work side by side."""
+    for _ in side_by_side(work, items):
+        pass
+
+
+class _OneBlasThread:
+    """The limit is the whole process's, so it is lifted only when its last holder leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """BLAS rounds differently with more threads, and on our small matrices they only spin."""
-    limit: AbstractContextManager[object] = _libraries().limit(limits=1, user_api="blas")
-    return limit
+    return _ONE_BLAS_THREAD
 
 
 @cache

@@ -92,7 +92,7 @@ class Rounds:
 
 def ratio(above: Floats, below: Floats) -> Floats:
     """`above / below`, and 0 where there is nothing below."""
-    result = np.zeros(np.broadcast_shapes(above.shape, below.shape))
+    result = np.zeros(np.broadcast(above, below).shape)
     return np.divide(above, below, out=result, where=below > 0)
 
 

@@ -25,7 +25,7 @@ from prequent.core.families.normal import mixture_crps
 from prequent.core.losses import checked_normal_crps, checked_wis
 from prequent.core.pools import mixture_quantiles
 from prequent.core.quantiles import Quantiles
-from prequent.core.rows import quiet
+from prequent.core.rows import falls, quiet
 from prequent.core.samples import sorted_crps
 from prequent.errors import UsageError
 
@@ -183,12 +183,10 @@ def _levels_of(quantiles: Floats, given: ArrayLike) -> Floats:
 
 
 def _refuse_crossed(quantiles: Floats) -> None:
-    falls = np.zeros(quantiles.shape, np.bool_)
-    np.less(quantiles[..., 1:], quantiles[..., :-1], out=falls[..., 1:])
     rule = "quantiles cannot fall as the level rises. Correct them, or sort along the last axis."
-    refuse("quantiles", quantiles, falls, rule)
+    refuse("quantiles", quantiles, falls(quantiles), rule)
 
 
 def _in_doubt(scores: Floats) -> bool:
     """Bad values leave a score that is not finite, so only then need they be looked for."""
-    return not scores.size or np.count_nonzero(np.isfinite(scores)) < scores.size
+    return not scores.size or int(np.count_nonzero(np.isfinite(scores))) < scores.size

@@ -1,21 +1,22 @@
 """The two formulas under the WIS and the CRPS of normals, their mixtures and samples.
 
 Each is written once, to serve whole arrays and single numbers alike. A replay gives it arrays,
-since loading numba would cost more than it saves. The public functions compile a loop around it,
-which checks and scores in one pass. numba renews its cache when this file changes and for no other,
-so all that it compiles stays here.
+since loading numba would cost more than it saves. Where numba is installed, the public functions
+compile a loop around it, which checks and scores in one pass. numba renews its cache when this file
+changes and for no other, so all that it compiles stays here.
 """
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from prequent.core import gaussian
 from prequent.core.arrays import Floats
+from prequent.core.rows import falls, quiet
 
 OWN_SPREAD = 1 / math.sqrt(math.pi)  # E|Z - Z'| / 2
 
@@ -62,10 +63,16 @@ def _cubics() -> Floats:
     return cubics
 
 
-def mean_distance(mean: Floats, sd: Floats, *, less: float = 0.0) -> Floats:
-    """E|X| for a normal X, whose `sd` may be 0, minus `less` standard deviations."""
-    distance: Floats = _distance(mean, sd, less, _cubics())
+def mean_distance(mean: Floats, sd: Floats) -> Floats:
+    """E|X| for a normal X, whose `sd` may be 0."""
+    distance: Floats = _distance(mean, sd, 0.0, _cubics())
     return distance
+
+
+@quiet
+def normal_crps(mean: Floats, sd: Floats, outcomes: Floats) -> Floats:
+    crps: Floats = _distance(outcomes - mean, sd, OWN_SPREAD, _cubics())
+    return crps
 
 
 def wis(quantiles: Floats, *, outcomes: Floats, levels: Floats) -> Floats:
@@ -83,14 +90,20 @@ def wis(quantiles: Floats, *, outcomes: Floats, levels: Floats) -> Floats:
 
 
 def checked_wis(quantiles: Floats, outcomes: Floats, levels: Floats) -> Floats:
-    """As `wis`, compiled, with NaN where quantiles cross."""
+    """As `wis`, but not finite where quantiles cross or are infinite."""
     # Reordering the sum lets it use vector instructions. NaN and infinity keep their meaning.
-    return _compiled(_each_wis, "reassoc")(quantiles, outcomes, levels)
+    if loop := _compiled(_each_wis, "reassoc"):
+        return loop(quantiles, outcomes, levels)
+    scores = quiet(wis)(quantiles, outcomes=outcomes, levels=levels)
+    scores[np.flatnonzero(np.isinf(quantiles) | falls(quantiles)) // len(levels)] = np.nan
+    return scores
 
 
 def checked_normal_crps(mean: Floats, sd: Floats, outcomes: Floats) -> Floats:
-    """The CRPS of normals, compiled, with NaN where `sd` is negative."""
-    return _compiled(_each_normal_crps)(mean, sd, outcomes, _cubics())
+    """The CRPS of normals, with NaN where `sd` is negative."""
+    if loop := _compiled(_each_normal_crps):
+        return loop(mean, sd, outcomes, _cubics())
+    return np.where(sd < 0, np.nan, normal_crps(mean, sd, outcomes))
 
 
 def _each_wis(quantiles: Floats, outcomes: Floats, levels: Floats) -> Floats:
@@ -114,17 +127,21 @@ def _each_normal_crps(mean: Floats, sd: Floats, outcomes: Floats, cubics: Floats
 
 
 @cache
-def _compiled(loop: Callable[..., Floats], *liberties: str) -> Callable[..., Floats]:
-    compiled = _numba().njit(loop, nogil=True, error_model="numpy", fastmath=set(liberties))
+def _compiled(loop: Callable[..., Floats], *liberties: str) -> Callable[..., Floats] | None:
+    if (numba := _numba()) is None:
+        return None
+    compiled = numba.njit(loop, nogil=True, error_model="numpy", fastmath=set(liberties))
     with suppress(RuntimeError):  # raised where no folder can be written
         compiled.enable_caching()
-    return compiled  # type: ignore[no-any-return]
+    return cast(Callable[..., Floats], compiled)
 
 
 @cache
 def _numba() -> Any:
-    import numba.extending
-
+    try:
+        import numba.extending
+    except ImportError:
+        return None
     for formula in (_pinball, _distance):
         numba.extending.register_jitable(error_model="numpy", forceinline=True)(formula)
-    return numba
+    return None if numba.config.DISABLE_JIT else numba

@@ -10,7 +10,7 @@ from prequent.core import gaussian
 from prequent.core.arrays import Floats
 from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Pieces, Precedence
 from prequent.core.probit_curve import Grid, ProbitCurve, grid_at
-from prequent.core.rows import last_up_to, quiet, rank
+from prequent.core.rows import falls, last_up_to, quiet, rank
 
 
 @lru_cache(maxsize=256)
@@ -125,11 +125,9 @@ class Quantiles(Form):
         return low, high
 
     def _checks(self) -> Iterator[Fault]:
-        falls = self.numbers[:, 1:] < self.numbers[:, :-1]
-        crossed = np.zeros(self.numbers.shape, np.bool_)
-        if falls.any():
-            crossed[:, 1:] = falls
-            crossed[:, :-1] |= falls
+        crossed = falls(self.numbers)
+        if crossed.any():
+            crossed[:, :-1] |= crossed[:, 1:]
         yield Fault(
             crossed,
             "quantiles cannot fall as the level rises",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints
 
 # Decorates functions that meet 0/0, log 0 or overflow by design and then settle those cases.
 quiet = np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -65,6 +65,14 @@ def rank(ascending: Floats, x: Floats, *, strict: bool = False) -> Ints:
         width -= half
     place += precedes(flat.take(place), x)
     return place - starts
+
+
+def falls(values: Floats) -> Bools:
+    """Which values are below the one before them along the last axis."""
+    flat, fell = values.reshape(-1), np.empty(values.shape, np.bool_)
+    np.less(flat[1:], flat[:-1], out=fell.reshape(-1)[1:])
+    fell[..., :1] = False
+    return fell
 
 
 def last_up_to(ascending: Floats, x: Floats) -> Floats:

@@ -9,7 +9,7 @@ from prequent.core import gaussian
 from prequent.core.arrays import Floats
 from prequent.core.distribution import Fault, Form, Pieces, Precedence, probability_faults
 from prequent.core.families.family import Family
-from prequent.core.losses import OWN_SPREAD, mean_distance
+from prequent.core.losses import OWN_SPREAD, mean_distance, normal_crps
 from prequent.core.mixture import Mixture
 from prequent.core.pool_search import search_quantiles
 from prequent.core.probit_curve import ProbitCurve, grid_at
@@ -61,10 +61,9 @@ class Normal(Family):
     def variance(self) -> Floats:
         return self.numbers[:, 1] ** 2
 
-    @quiet
     def crps(self, outcomes: Floats) -> Floats:
         mean, sd = self.columns()
-        return mean_distance(outcomes - mean, sd, less=OWN_SPREAD)
+        return normal_crps(mean, sd, outcomes)
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
