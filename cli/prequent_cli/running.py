@@ -16,6 +16,10 @@ def recalibrate(
     store: Store,
     full: Annotated[bool, Option("--full", help="Replay from the first round.")] = False,
     target: Targets = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask scheduler to do the work. It needs PostgreSQL."),
+    ] = None,
 ) -> None:
     """Bring weights, composites and scores up to date, using only what was known at each origin.
 
@@ -24,7 +28,7 @@ def recalibrate(
     from prequent.monitor import recalibration
 
     with store.open() as workspace:
-        summary = recalibration.recalibrate(workspace, full=full, target=target)
+        summary = recalibration.recalibrate(workspace, full=full, target=target, cluster=cluster)
     say(summary)
 
 

@@ -60,7 +60,12 @@ def serve(
     http = replace(http, host=host or http.host, port=http.port if port is None else port)
     with store.open() as workspace:
         agenda = Agenda(workspace, settings, base)
-        site = create_app(agenda.workspace, http, failing=lambda: agenda.failing_unrecorded)
+        site = create_app(
+            agenda.workspace,
+            http,
+            failing=lambda: agenda.failing_unrecorded,
+            cluster=settings.recalibrate.cluster,
+        )
         with Server(site, http, agenda.stop) as server:
             agenda.begin()
             agenda.describe()

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from ordeals import world
 from ordeals.later_release import LATER, later_release
 from prequent import Monitor, StoreError
+from prequent.errors import MissingExtra
 from prequent.monitor import listings, upkeep
 from prequent.monitor.recalibration import recalibrate, turn_at
 from prequent.monitor.workspace import Workspace
@@ -103,9 +104,9 @@ def test_a_mistyped_url_does_not_show_its_password(rest):
     assert "s3cret" not in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_missing_driver_is_installed_from_the_checkout(monkeypatch):
+def test_a_missing_driver_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(StoreError, match=r"pip install '\.\[postgres\]'"):
+    with pytest.raises(MissingExtra, match=r"pip install .*psycopg"):
         Monitor("postgresql://127.0.0.1/d")
 
 

@@ -1,6 +1,7 @@
 """Work that is cut into pieces, each of which may be done in another process."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
@@ -18,3 +19,13 @@ def in_pieces(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
     `work` must be pure, and it, the pieces and the results must survive pickling.
     """
     return mapper.get()(work, pieces)
+
+
+@contextmanager
+def mapped_by(chosen: Mapper) -> Iterator[None]:
+    """Meanwhile, this thread's pieces are done by that function, which acts as `map` does."""
+    token = mapper.set(chosen)
+    try:
+        yield
+    finally:
+        mapper.reset(token)

@@ -14,6 +14,8 @@ from functools import partial
 from pathlib import Path
 
 from prequent.errors import PrequentError, Stopping, StoreError
+from prequent.monitor import cluster
+from prequent.monitor.crew import ClusterError
 from prequent.monitor.recalibration import recalibrate
 from prequent.monitor.workspace import Workspace, with_data
 from prequent.scheduler import archive
@@ -42,7 +44,9 @@ class Agenda:
     """Folders are relative to `base`. Setting `stop` ends long work at its next step."""
 
     def __init__(self, workspace: Workspace, config: Config, base: Path) -> None:
-        self.stop = threading.Event()
+        self.stop, self._cluster = threading.Event(), config.recalibrate.cluster
+        if self._cluster:
+            cluster.require(workspace.database)
         self.workspace = workspace = workspace.reporting_to(lambda *_: self._heed_stop())
         self.notifier = notifier = Notifier(workspace, config.notify)
         report = partial(archive.write_report, workspace, config, base, notifier)
@@ -74,8 +78,8 @@ class Agenda:
 
     def _recalibrate(self) -> str | None:
         try:
-            summary = recalibrate(self.workspace)
-        except StoreError:
+            summary = recalibrate(self.workspace, cluster=self._cluster)
+        except (StoreError, ClusterError):
             raise
         except FAULTS:
             self._recalibrate_each()
@@ -88,7 +92,7 @@ class Agenda:
             names = [stored.name for stored, _ in with_data(connection)]
         for name in names:
             with suppress(*FAULTS):
-                recalibrate(self.workspace, target=name)
+                recalibrate(self.workspace, target=name, cluster=self._cluster)
 
     def begin(self) -> None:
         """Records the schedules, and makes the eager duties due."""

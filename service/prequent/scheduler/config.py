@@ -30,6 +30,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Recalibrate(Section, frozen=True):
     schedule: str = "*/5 * * * *"
+    cluster: Annotated[str, Meta(min_length=1)] | None = None
 
 
 class Reports(Section, frozen=True):

@@ -1,12 +1,11 @@
 """Connections, transactions, locks and the schema's version."""
 
 import os
-import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,10 @@ import sqlalchemy as sa
 from prequent.errors import StoreError
 from prequent.resources import shipped
 from prequent.store import schema
+from prequent.store.engines import BUSY_SECONDS, engine_for
 from prequent.store.faults import NO_ROOM, explained
 from prequent.store.locks import ADVISORY_KEY, AdvisoryLocks, FileLocks, Locks
 
-_BUSY_SECONDS = 600
 _WRITING = "write"
 _MIGRATING = threading.Lock()  # Alembic keeps its context in module globals.
 
@@ -27,15 +26,17 @@ class Database:
     """A store at a path or a SQLAlchemy URL. The first write creates it.
 
     `path` is the file, for a store that is one. `name` is fit to show: it has no password.
+    `location` has the password, and opens the store from any process, unless it is in memory.
     """
 
     def __init__(self, location: str | os.PathLike[str]) -> None:
-        self._engine = _engine(os.fspath(location))
+        self._engine = engine_for(os.fspath(location))
         url = self._engine.url
         self.sqlite = url.get_backend_name() == "sqlite"
         on_disk = self.sqlite and url.database not in (None, "", ":memory:")
         self.path = Path(str(url.database)).resolve() if on_disk else None
         self.name = str(url.database) if on_disk else url.set(query={}).render_as_string()
+        self.location = str(self.path) if self.path else os.fspath(location)
         self._locks: Locks = (
             FileLocks(self.path and Path(f"{self.path}.locks"))
             if self.sqlite
@@ -128,7 +129,7 @@ class Database:
                 connection.execution_options(isolation_level=level)
             with connection.begin():
                 if write and not self.sqlite:
-                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_BUSY_SECONDS}s'")
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s'")
                     turn = sa.text(f"SELECT pg_advisory_xact_lock({ADVISORY_KEY})")
                     connection.execute(turn, {"name": _WRITING})
                 yield connection
@@ -148,12 +149,12 @@ class Database:
         if not (write and self.sqlite):
             yield
             return
-        deadline = time.monotonic() + _BUSY_SECONDS
+        deadline = time.monotonic() + BUSY_SECONDS
 
         def waiting() -> None:
             if time.monotonic() > deadline:
                 raise StoreError(
-                    f"Another command has been writing to {self.name} for {_BUSY_SECONDS} seconds. "
+                    f"Another command has been writing to {self.name} for {BUSY_SECONDS} seconds. "
                     "Try again when it has finished."
                 )
 
@@ -216,49 +217,3 @@ def migrate(connection: sa.Connection, revision: str) -> None:
     config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
     with _MIGRATING:
         command.upgrade(config, revision)
-
-
-def _url(location: str) -> sa.URL:
-    """A mistyped URL has its password in the wrong place, so no part of one is ever quoted."""
-    if not re.search(r"://|^postgres(ql)?:", location):
-        return sa.URL.create("sqlite", database=location)
-    with suppress(sa.exc.ArgumentError, ValueError):
-        if "@" not in ((url := sa.make_url(location)).host or ""):
-            return url
-    raise ValueError("write postgresql://USER:PASSWORD@HOST/NAME, with %40 for @ in a password")
-
-
-def _engine(location: str) -> sa.Engine:
-    try:
-        url = _url(location)
-        if url.get_backend_name() in ("postgres", "postgresql"):
-            url = url.set(drivername="postgresql+psycopg")
-            # Each thread of the service may hold a lock and a transaction, so the pool has no cap.
-            return sa.create_engine(url, pool_pre_ping=True, max_overflow=-1)
-        if url.get_backend_name() != "sqlite":
-            raise ValueError("prequent works with SQLite and PostgreSQL")
-        in_memory = url.database in (None, "", ":memory:")
-        engine = sa.create_engine(url, **({} if in_memory else {"max_overflow": -1}))
-    except ImportError as error:
-        raise StoreError(
-            "PostgreSQL needs a driver. In prequent's checkout, run: pip install '.[postgres]'"
-        ) from error
-    except (sa.exc.ArgumentError, ValueError) as error:
-        raise StoreError(f"That database URL cannot be used: {error}.") from error
-    sa.event.listen(engine, "connect", _prepare_sqlite)
-    sa.event.listen(engine, "begin", _begin_sqlite)
-    return engine
-
-
-def _prepare_sqlite(connection: Any, _record: object) -> None:
-    # The driver sends no BEGIN before a SELECT or DDL, so we send our own.
-    connection.isolation_level = None
-    connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
-
-
-def _begin_sqlite(connection: sa.Connection) -> None:
-    # A reader that later writes fails at once if another has committed, so writers say so first.
-    if begin := connection.get_execution_options().get("begin"):
-        connection.exec_driver_sql(begin)

@@ -27,9 +27,13 @@ _SWAGGER = {"validatorUrl": None, "tryItOutEnabled": True}
 
 
 def create_app(
-    workspace: Workspace, http: Http | None = None, *, failing: Callable[[], bool] = lambda: False
+    workspace: Workspace,
+    http: Http | None = None,
+    *,
+    failing: Callable[[], bool] = lambda: False,
+    cluster: str | None = None,
 ) -> FastAPI:
-    """`failing` tells of failures that the store has not been able to record."""
+    """`failing` tells of failures that the store could not record. Runs use `cluster`."""
     http = http or Http()
     app = FastAPI(
         title="prequent",
@@ -43,6 +47,7 @@ def create_app(
     )
     app.state.workspace, app.state.http, app.state.failing = workspace, http, failing
     app.state.posting, app.state.running = CapacityLimiter(2), CapacityLimiter(1)
+    app.state.cluster = cluster
     app.state.registry = health.registry(workspace)
     app.add_middleware(Guard, workspace=workspace, http=http)
     app.add_middleware(health.Timing, registry=app.state.registry)

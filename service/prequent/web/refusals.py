@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from prequent.errors import InputError, Problem, StoreError, UsageError
+from prequent.monitor.crew import ClusterError
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +31,11 @@ def response_for(error: Exception) -> JSONResponse:
             return _answer("Send the body as JSON, with `Content-Type: application/json`.", 422)
         faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors()]
         return _answer(" ".join(faults), 422)
-    if isinstance(error, StoreError):
+    if isinstance(error, StoreError | ClusterError):
         # Its message says where the store is, which is the operator's business.
         log.error("%s", error)
-        detail = "The store cannot be used just now: the service's log says why. Try again."
+        what = "store" if isinstance(error, StoreError) else "cluster"
+        detail = f"The {what} cannot be used just now: the service's log says why. Try again."
         return JSONResponse({"detail": detail}, 503, {"Retry-After": "30"})
     if isinstance(error, InputError):
         problems = error.problems[:_MOST_PROBLEMS]

@@ -115,8 +115,9 @@ class Done:
 @router.post("/runs")
 async def start_run(request: Request, workspace: Store, what: Run | None = None) -> Done:
     """Brings the results up to date, and answers when they are."""
-    run = partial(recalibration.recalibrate, workspace, **(what or Run()).model_dump())
-    summary = await to_thread.run_sync(run, limiter=request.app.state.running)
+    state, chosen = request.app.state, (what or Run()).model_dump()
+    run = partial(recalibration.recalibrate, workspace, cluster=state.cluster, **chosen)
+    summary = await to_thread.run_sync(run, limiter=state.running)
     return Done(summary.run, {name: done.replayed for name, done in summary.targets.items()})
 
 
