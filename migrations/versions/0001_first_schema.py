@@ -254,12 +254,24 @@ def upgrade() -> None:
         sa.Column("rounds", sa.Integer(), nullable=False),
         sa.Column("replayed", sa.Integer(), nullable=False),
         sa.Column("newest_origin", sa.Text(), nullable=True),
-        sa.Column("publication", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_run_targets_run_id")),
         sa.ForeignKeyConstraint(
             ["target_id"], ["targets.id"], name=op.f("fk_run_targets_target_id")
         ),
         sa.PrimaryKeyConstraint("target_id", "run_id", name=op.f("pk_run_targets")),
+    )
+    op.create_table(
+        "publications",
+        sa.Column("target_id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("piece", sa.Integer(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("data", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_publications_run_id")),
+        sa.ForeignKeyConstraint(
+            ["target_id"], ["targets.id"], name=op.f("fk_publications_target_id")
+        ),
+        sa.PrimaryKeyConstraint("target_id", "run_id", "piece", name=op.f("pk_publications")),
     )
     op.create_table(
         "scenario_rules",

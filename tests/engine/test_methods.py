@@ -72,14 +72,14 @@ def test_a_late_revision_takes_back_what_is_left_of_the_first_value():
     group = np.zeros(1, np.int64)
     sums = Fading()
     for beat, value in [(0, 8.0), (4, 1.0), (0, -8.0)]:
-        sums = sums.posted(np.array([beat]), group, np.array([[value]]), half_life=2)
+        sums += Fading.posted(np.array([beat]), group, np.array([[value]]), half_life=2)
     assert sums.sums.item() == 1
 
 
 def test_a_ledger_is_bounded_and_counts_age_from_arrival():
     ledger, zero = Ledger(), np.zeros(1, np.int64)
     for beat in range(400):
-        lesson = Lesson(np.array([beat]), zero + 300, zero, zero, [(np.ones(1), np.ones(1))])
-        ledger = ledger.posted(lesson, zero, zero, np.ones((1, 2)))
+        lesson = Lesson(np.array([beat]), zero + 300, zero, zero, [(np.ones(1), np.ones(1))], 1)
+        ledger = (ledger + Ledger.posted(lesson, zero, zero, np.ones((1, 2)))).settled()
     assert len(ledger.sums) == 256
     np.testing.assert_allclose(ledger.kept(699, half_life=1)[-3:], [0.25, 0.5, 1])

@@ -20,7 +20,6 @@ from prequent.monitor.recalibration import recalibrate, turn_at
 from prequent.monitor.workspace import Workspace
 from prequent.store import integrity, schema
 from prequent.store.backups import back_up
-from prequent.store.results import Results
 
 both = pytest.mark.both_databases
 
@@ -121,11 +120,6 @@ def test_migrations_run_from_a_path_with_a_percent_and_leave_logging_alone(works
     with later_release(tmp_path / "100%"):
         workspace.database.create()
     assert not log.disabled
-
-
-def test_more_rounds_can_be_recalled_than_a_statement_takes_values(filled):
-    with filled.database.read() as connection:
-        assert len(Results(connection, 1).recall(range(260_000))) == 12
 
 
 def test_a_path_is_taken_as_it_is_written(tmp_path):

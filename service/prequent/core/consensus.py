@@ -5,10 +5,10 @@
 
 from typing import Self
 
-import msgspec
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints, grown
+from prequent.core.additive import Additive
+from prequent.core.arrays import Floats, Ints
 from prequent.core.dependence import ratio
 from prequent.core.ledger import Fading, Lesson
 
@@ -34,27 +34,25 @@ def _next_to(values: Floats, task: Ints, level: float) -> tuple[Floats, Floats]:
     return ordered[np.floor(place).astype(np.int64)], ordered[np.ceil(place).astype(np.int64)]
 
 
-class Consensus(msgspec.Struct, frozen=True):
+class Consensus(Additive, frozen=True):
     """`misses` sums 1 and the log of how far an outcome fell from the middle, in usual reaches.
 
     A member's reach is how far its low and high quantile lie from the median of the medians.
     """
 
-    misses: Fading = msgspec.field(default_factory=Fading)
+    misses: Fading = Fading()
 
-    def learn(self, lesson: Lesson, standing: Floats) -> Self:
+    @classmethod
+    def taught(cls, lesson: Lesson, standing: Floats) -> Self:
         """`standing` is what `credibility` gave for the lesson's tasks."""
         centre, reach = standing.T
-        logs = np.sum(
-            [
-                np.log(ratio(abs(outcome - centre), reach).clip(*_MISSES)) * sign
-                for outcome, sign in lesson.entries
-            ],
-            axis=0,
+        logs = sum(
+            np.log(ratio(abs(outcome - centre), reach).clip(*_MISSES)) * sign
+            for outcome, sign in lesson.entries
         )
         figures = np.column_stack([lesson.change, logs]) * (reach > 0)[:, None]
         group = np.zeros(len(reach), np.int64)
-        return type(self)(self.misses.posted(lesson.beat, group, figures, _HALF_LIFE))
+        return cls(Fading.posted(lesson.beat, group, figures, _HALF_LIFE))
 
     def credibility(self, quantiles: Floats, task: Ints) -> tuple[Floats, Floats]:
         """A factor on each member's weight, and each task's middle and usual reach.
@@ -67,7 +65,7 @@ class Consensus(msgspec.Struct, frozen=True):
         reach = np.maximum(quantiles[:, 2] - centre[task], centre[task] - quantiles[:, 0])
         ordinary = usual(reach, task)
         # Where outcomes mostly fall past the usual reach, the member that reaches them is not wild.
-        count, logs = grown(grown(self.misses.sums, 1), 2, axis=1)[0]
+        count, logs = self.misses.sums[0] if self.misses.sums.size else (0, 0)
         shortfall = np.exp(max(logs, 0) / (count + _PRIOR_TASKS))
         # Of two members, neither can be called the wild one.
         tolerated = _TOLERATED_REACH * shortfall * ordinary * (np.bincount(task) > 2)

@@ -6,14 +6,15 @@ the pool's scale, and the log of a stretch about the median at each of the ANCHO
 """
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import product
 from typing import Self
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from prequent.core import gaussian
+from prequent.core.additive import Additive
 from prequent.core.arrays import Floats, Ints
 from prequent.core.dependence import ratio
 from prequent.core.ledger import Fading, Lesson, horizon_group
@@ -84,40 +85,54 @@ class Proposals:
         return total
 
 
-class Corrections(msgspec.Struct, frozen=True):
+class Corrections(Additive, frozen=True):
     """The fading sums have a count, the errors in units of the scale, and their sizes as issued.
 
-    `revisions` sums, over the rounds, the revision per new outcome, its square, and 1.
+    `revisions` sums, over the rounds, the revision per new outcome, its square, and 1. Until a step
+    is settled, its new outcomes are counted in `arrived` and its revisions summed in `moved`.
     """
 
-    by_series: Fading = msgspec.field(default_factory=Fading)
-    by_horizon: Fading = msgspec.field(default_factory=Fading)
-    recent: Fading = msgspec.field(default_factory=Fading)
-    reaches: Reaches = msgspec.field(default_factory=Reaches)
-    merit: Merit = msgspec.field(default_factory=Merit)
-    revisions: Floats = msgspec.field(default_factory=lambda: np.zeros(3))
+    by_series: Fading = Fading()
+    by_horizon: Fading = Fading()
+    recent: Fading = Fading()
+    reaches: Reaches = Reaches()
+    merit: Merit = Merit()
+    revisions: Floats = np.zeros(3)
+    arrived: int = 0
+    moved: float = 0.0
 
-    def learn(self, lesson: Lesson, pool: Pool, made: Proposals) -> Self:
+    def taught(self, lesson: Lesson, pool: Pool, made: Proposals) -> Self:
         scale, biases = pool.scale, made.offered[:, :_SPREAD, 0]
         misses = [
             (ratio(outcome - pool.centre, scale) - made.revision, sign * (scale > 0))
             for outcome, sign in lesson.entries
         ]
-        errors = np.sum([_errors(miss, made) * sign[:, None] for miss, sign in misses], axis=0)
+        errors = reduce(np.add, (_errors(miss, made) * sign[:, None] for miss, sign in misses))
         lasting = errors[:, 0] * biases[:, :_RECENT_BIAS].sum(axis=1)
         passing = np.column_stack([errors[:, 0], errors[:, 1] - lasting])
         sides = ratio(pool.at(ANCHORS) - pool.centre[:, None], scale[:, None])
         unbiased = [(miss[:, None] - biases @ _SUBSETS.T, sign) for miss, sign in misses]
+        moves = reduce(np.add, (miss * sign for miss, sign in misses))[lesson.change == 0]
         return type(self)(
-            self.by_series.posted(lesson.beat, lesson.series, errors, _LONG),
-            self.by_horizon.posted(lesson.beat, horizon_group(lesson.horizon), errors, 3 * _LONG),
-            self.recent.posted(lesson.beat, lesson.series, passing, _SHORT),
-            self.reaches.learn(lesson, sides, unbiased),
-            self.merit.scored(lesson, _trial_losses(lesson, pool, made), scale),
-            _revised(self.revisions, lesson, misses),
+            Fading.posted(lesson.beat, lesson.series, errors, _LONG),
+            Fading.posted(lesson.beat, horizon_group(lesson.horizon), errors, 3 * _LONG),
+            Fading.posted(lesson.beat, lesson.series, passing, _SHORT),
+            self.reaches.taught(lesson, sides, unbiased),
+            Merit.scored(lesson, _trial_losses(lesson, pool, made), scale),
+            arrived=int(np.count_nonzero(lesson.change > 0)),
+            moved=float(moves.clip(-1, 1).sum()),
         )
 
-    def propose(self, series: Ints, horizon: Ints, beat: float) -> Proposals:
+    def settled(self) -> Self:
+        """Revisions count in the round when they came, so one restatement is one round's worth."""
+        revisions, kept = self.revisions, 0.5 ** (1 / _LONG)
+        if self.arrived:
+            each = min(max(self.moved / self.arrived, -1), 1)
+            revisions = revisions * [kept, kept**2, kept] + [each, each**2, 1]
+        return replace(self, merit=self.merit.settled(), revisions=revisions, arrived=0, moved=0.0)
+
+    def propose(self, series: Ints, horizon: Ints, siblings: Floats, beat: float) -> Proposals:
+        """`siblings` has, for each task, the number of the round's tasks in its series."""
         offered = np.zeros((len(series), len(KINDS), 1 + len(ANCHORS)))
         shares = self.merit.shares(beat, _PRESUMED)
         if not self.merit.ledger.tasks.any():
@@ -129,7 +144,7 @@ class Corrections(msgspec.Struct, frozen=True):
             offered[:, _LOCAL_BIAS, 0] += bias
             offered[:, _LOCAL_SPREAD, 1:] += spread[:, None]
         count, error = self.recent.of(series).T
-        offered[:, _RECENT_BIAS, 0] = error / (count + _RECENT_PRIOR * np.bincount(series)[series])
+        offered[:, _RECENT_BIAS, 0] = error / (count + _RECENT_PRIOR * siblings)
         blend = np.where(_SUBSETS, shares[:_SPREAD], 1 - shares[:_SPREAD]).prod(axis=1)
         stretches = self.reaches.stretches(blend, self.merit.ledger, beat)
         offered[:, _SPREAD, 1:], offered[:, _SKEW, 1:] = stretches
@@ -161,16 +176,5 @@ def _trial_losses(lesson: Lesson, pool: Pool, made: Proposals) -> Floats:
     steps = TRIALS[:, None, None] - made.shares.T
     trials = made.applied + steps[..., None] * made.offered.transpose(1, 0, 2)
     values = pool.corrected(pool.at(JUDGED), JUDGED, trials)
-    total: Floats = np.sum([loss(values, y) * sign for y, sign in lesson.entries], axis=0)
+    total: Floats = reduce(np.add, (loss(values, y) * sign for y, sign in lesson.entries))
     return total
-
-
-def _revised(sums: Floats, lesson: Lesson, misses: list[tuple[Floats, Floats]]) -> Floats:
-    """Revisions count in the round when they came, so that one restatement is one round's worth."""
-    if not (arrived := int((lesson.change > 0).sum())):
-        return sums
-    moves = np.sum([miss * sign for miss, sign in misses], axis=0)[lesson.change == 0]
-    each = min(max(float(moves.clip(-1, 1).sum()) / arrived, -1), 1)
-    kept = 0.5 ** (1 / _LONG)
-    total, squares, rounds = sums
-    return np.array([total * kept + each, squares * kept**2 + each**2, rounds * kept + 1])

@@ -15,6 +15,7 @@ import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints, grown
 from prequent.core.bets import HIGH, KINDS, LOW, NARROW, SHAPE, STAKES, staked
+from prequent.core.ledger import summed
 
 PROMISE_ROUNDS = 100
 
@@ -38,21 +39,51 @@ def span_of(lag: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Returns:
-    """One step's payoffs for each model and span: their mean, and the mean of their logs."""
+    """One step's payoffs for each model and span: their count, their sum and their logs' sum."""
 
-    model: Ints
-    span: Ints
-    payoff: Floats
-    log_payoff: Floats
+    key: Ints
+    count: Floats
+    total: Floats
+    log_total: Floats
 
     @classmethod
     def of(cls, model: Ints, span: Ints, payoffs: Floats) -> Self:
-        key = model * len(SPANS) + span
-        order = np.argsort(key, kind="stable")
-        keys, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
-        paid, n = payoffs[order], counts[:, None, None]
-        means = (np.add.reduceat(values, starts) / n for values in (paid, np.log(paid)))
-        return cls(keys // len(SPANS), keys % len(SPANS), *means)
+        return cls._summed(model * len(SPANS) + span, np.ones(len(model)), payoffs, np.log(payoffs))
+
+    @classmethod
+    def _summed(cls, key: Ints, *columns: Floats) -> Self:
+        order = key.argsort(kind="stable")
+        key = key[order]
+        starts = np.concatenate([[True], key[1:] != key[:-1]]).nonzero()[0]
+        return cls(key[starts], *(np.add.reduceat(each[order], starts) for each in columns))
+
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return self._summed(*map(np.concatenate, pairs))
+
+    def with_late(self, model: Ints, span: Ints, kind: int, payoffs: Floats) -> Self:
+        """With the payoffs of the staked bets on one kind, which were first entered as 1."""
+        row = self.key.searchsorted(model * len(SPANS) + span)
+        total, log_total = self.total.copy(), self.log_total.copy()
+        staked(total)[:, kind] += summed(row, payoffs - 1, len(total))
+        staked(log_total)[:, kind] += summed(row, np.log(payoffs), len(total))
+        return type(self)(self.key, self.count, total, log_total)
+
+    @property
+    def model(self) -> Ints:
+        return self.key // len(SPANS)
+
+    @property
+    def span(self) -> Ints:
+        return self.key % len(SPANS)
+
+    @property
+    def payoff(self) -> Floats:
+        return self.total / self.count[:, None, None]
+
+    @property
+    def log_payoff(self) -> Floats:
+        return self.log_total / self.count[:, None, None]
 
 
 class Raised(NamedTuple):

@@ -5,12 +5,14 @@ in beats, the usual gap between rounds, so that a long pause forgets as much as 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from math import inf, log2
 from typing import Self, TypeVar
 
 import msgspec
 import numpy as np
 
+from prequent.core.additive import padded_sum
 from prequent.core.arrays import Floats, Ints, grown
 from prequent.core.dependence import ratio
 
@@ -29,7 +31,8 @@ class Lesson:
     """Tasks whose outcomes arrived, changed or were withdrawn. Every array has a row per task.
 
     `beat` is that of the task's round and `lag` the number of rounds since. Evidence is to be added
-    for each of the `entries`, which are pairs of outcome and sign.
+    for each of the `entries`, which are pairs of outcome and sign. These may be one piece of a
+    step's tasks, which are `among` in all.
     """
 
     beat: Floats
@@ -37,11 +40,12 @@ class Lesson:
     series: Ints
     horizon: Ints
     entries: list[tuple[Floats, Floats]]
+    among: int
 
     @cached_property
     def change(self) -> Floats:
         """1 for a new outcome, 0 for a revised one and -1 for one withdrawn."""
-        total: Floats = np.sum([sign for _, sign in self.entries], axis=0)
+        total: Floats = reduce(np.add, (sign for _, sign in self.entries))
         return total
 
 
@@ -67,36 +71,54 @@ def luck(tasks: Count) -> Count:
     return _ROUND_PRIOR / (tasks + _ROUND_PRIOR)
 
 
-class Ledger(msgspec.Struct, frozen=True):
+class Ledger(msgspec.Struct, frozen=True, dict=True):
     """`sums[round, account, figure]`, for the latest rounds that have outcomes.
 
     `tally` has each round's tasks with an outcome, its arrivals, and the sum of their lags.
     """
 
-    beats: Floats = msgspec.field(default_factory=lambda: np.zeros(0))
-    tally: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 3)))
-    sums: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, 1)))
+    beats: Floats = np.zeros(0)
+    tally: Floats = np.zeros((0, 3))
+    sums: Floats = np.zeros((0, 0, 1))
 
-    def posted(self, lesson: Lesson, task: Ints, account: Ints, figures: Floats) -> Self:
-        """With each row of `figures` added to its account, in the round of its task."""
-        beats = np.union1d(self.beats, lesson.beat)
-        earlier, row = beats.searchsorted(self.beats), beats.searchsorted(lesson.beat)
-        accounts = max(self.sums.shape[1], int(account.max()) + 1)
+    @classmethod
+    def posted(cls, lesson: Lesson, task: Ints, account: Ints, figures: Floats) -> Self:
+        """Each row of `figures` in its account, in the round of its task."""
+        beats = np.array(sorted(set(lesson.beat.tolist())))
+        row, accounts = beats.searchsorted(lesson.beat), int(account.max()) + 1
         sums = summed(row[task] * accounts + account, figures, len(beats) * accounts)
-        sums = sums.reshape(len(beats), accounts, -1)
-        sums[earlier, : self.sums.shape[1]] += self.sums
         arrived = lesson.change > 0
-        counts = np.column_stack([lesson.change, arrived, arrived * lesson.lag])
-        tally = summed(row, counts, len(beats))
-        tally[earlier] += self.tally
-        sums[tally[:, 0] == 0] = 0  # withdrawals would leave their rounding errors behind
-        return type(self)(beats[-_MOST_ROUNDS:], tally[-_MOST_ROUNDS:], sums[-_MOST_ROUNDS:])
+        counts = np.array([lesson.change, arrived, arrived * lesson.lag]).T
+        return cls(beats, summed(row, counts, len(beats)), sums.reshape(len(beats), accounts, -1))
+
+    def __add__(self, other: Self) -> Self:
+        if not len(self.beats) or not len(other.beats):
+            return self if len(self.beats) else other
+        beats = np.sort(np.concatenate([self.beats, other.beats]))
+        beats = beats[np.concatenate([[True], beats[1:] != beats[:-1]])]
+        accounts = max(self.sums.shape[1], other.sums.shape[1])
+        tally, sums = (
+            np.zeros((len(beats), 3)),
+            np.zeros((len(beats), accounts, self.sums.shape[2])),
+        )
+        ours, theirs = beats.searchsorted(self.beats), beats.searchsorted(other.beats)
+        tally[ours], sums[ours, : self.sums.shape[1]] = self.tally, self.sums
+        tally[theirs] += other.tally
+        sums[theirs, : other.sums.shape[1]] += other.sums
+        return type(self)(beats, tally, sums)
+
+    def settled(self) -> Self:
+        """As it stands once a step's evidence is all in."""
+        beats, tally, sums = (each[-_MOST_ROUNDS:] for each in (self.beats, self.tally, self.sums))
+        if not tally[:, 0].all():  # withdrawals would leave their rounding errors behind
+            sums = np.where(tally[:, :1, None] == 0, 0, sums)
+        return type(self)(beats, tally, sums)
 
     @property
     def tasks(self) -> Floats:
         return self.tally[:, 0]
 
-    @property
+    @cached_property
     def lags(self) -> Floats:
         """How many rounds each round waited for its outcomes, on average."""
         return ratio(self.tally[:, 2], self.tally[:, 1])
@@ -125,16 +147,35 @@ class Ledger(msgspec.Struct, frozen=True):
 class Fading(msgspec.Struct, frozen=True):
     """`sums[group, figure]`, in which a task counts for less the older it is than `newest`."""
 
+    half_life: float = 0.0
     newest: float = 0.0
-    sums: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 1)))
+    sums: Floats = np.zeros((0, 1))
 
-    def posted(self, beat: Floats, group: Ints, figures: Floats, half_life: float) -> Self:
-        newest = max(self.newest, float(beat.max()))
-        kept = 0.5 ** ((newest - beat) / half_life)
-        sums = summed(group, figures * kept[:, None], max(len(self.sums), int(group.max()) + 1))
-        sums[: len(self.sums)] += self.sums * 0.5 ** ((newest - self.newest) / half_life)
-        return type(self)(newest, sums)
+    @classmethod
+    def posted(cls, beat: Floats, group: Ints, figures: Floats, half_life: float) -> Self:
+        """Each row of `figures` in its group."""
+        newest, kept = fading(beat, half_life)
+        return cls(half_life, newest, summed(group, figures * kept[:, None], int(group.max()) + 1))
+
+    def __add__(self, other: Self) -> Self:
+        if not self.sums.size or not other.sums.size:
+            return self if self.sums.size else other
+        older, newer = (self, other) if self.newest <= other.newest else (other, self)
+        faded = older.sums * 0.5 ** ((newer.newest - older.newest) / self.half_life)
+        return type(self)(self.half_life, newer.newest, padded_sum(faded, newer.sums))
 
     def of(self, group: Ints) -> Floats:
         """Those groups' rows, with zeros for any that are new."""
-        return grown(self.sums, int(group.max()) + 1)[group]
+        count = int(group.max()) + 1
+        return (self.sums if count <= len(self.sums) else grown(self.sums, count))[group]
+
+
+def fading(beat: Floats, half_life: float) -> tuple[float, Floats]:
+    """The newest of those beats, and how much each one counts beside it."""
+    newest = float(beat.max())
+    return newest, np.exp2((beat - newest) / half_life)
+
+
+def half_life_of(factor: float) -> float:
+    """The beats in which evidence halves, if each one multiplies it by that factor."""
+    return -1 / log2(factor) if factor < 1 else inf

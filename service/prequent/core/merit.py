@@ -2,9 +2,9 @@
 
 from typing import Self
 
-import msgspec
 import numpy as np
 
+from prequent.core.additive import Additive
 from prequent.core.arrays import Bools, Floats
 from prequent.core.dependence import ratio
 from prequent.core.ledger import Ledger, Lesson
@@ -31,17 +31,21 @@ def steadiness(total: Floats, squares: Floats) -> Floats:
     return np.minimum(np.maximum(ratio(abs(total), np.sqrt(squares)) - _DOUBTED, 0), 1)
 
 
-class Merit(msgspec.Struct, frozen=True):
+class Merit(Additive, frozen=True):
     """The ledger's one account has the tasks' size, then each kind's loss in each of the TRIALS."""
 
-    ledger: Ledger = msgspec.field(default_factory=Ledger)
+    ledger: Ledger = Ledger()
 
-    def scored(self, lesson: Lesson, losses: Floats, scale: Floats) -> Self:
+    @classmethod
+    def scored(cls, lesson: Lesson, losses: Floats, scale: Floats) -> Self:
         """`losses[trial, kind, task]` are summed over the lesson's entries, with their signs."""
         size, task = np.sqrt(scale), np.arange(len(scale))
         weighted = losses.reshape(-1, len(task)) * ratio(size, scale)
         figures = np.vstack([size * lesson.change, weighted]).T
-        return type(self)(self.ledger.posted(lesson, task, np.zeros_like(task), figures))
+        return cls(Ledger.posted(lesson, task, np.zeros_like(task), figures))
+
+    def settled(self) -> Self:
+        return type(self)(self.ledger.settled())
 
     def shares(self, beat: float, presumed: Bools) -> Floats:
         """For each kind, the amount that did best, times the steadiness of its gains.

@@ -5,9 +5,9 @@ As with quantities, each kind is scored in every round and used as far as its re
 
 from typing import Self
 
-import msgspec
 import numpy as np
 
+from prequent.core.additive import Additive
 from prequent.core.arrays import Floats, grown
 from prequent.core.categories import Categories
 from prequent.core.ledger import Fading, Lesson
@@ -20,14 +20,15 @@ _HALF_LIFE = 100
 _PRIOR_COUNT = 2
 
 
-class Odds(msgspec.Struct, frozen=True):
+class Odds(Additive, frozen=True):
     """`rates` has, for each category: how often it happened, how often the pool expected it, and
     how often the pool expected it while it was not the likeliest."""
 
-    rates: Fading = msgspec.field(default_factory=Fading)
-    merit: Merit = msgspec.field(default_factory=Merit)
+    rates: Fading = Fading()
+    merit: Merit = Merit()
 
-    def learn(self, lesson: Lesson, pool: Categories, tilt: Floats, shares: Floats) -> Self:
+    @classmethod
+    def taught(cls, lesson: Lesson, pool: Categories, tilt: Floats, shares: Floats) -> Self:
         chances = pool.probabilities
         tasks, categories = chances.shape
         losses, happened = np.zeros((len(TRIALS), len(KINDS), tasks)), np.zeros(chances.shape)
@@ -41,10 +42,13 @@ class Odds(msgspec.Struct, frozen=True):
         upsets = expected * (np.arange(categories) != chances.argmax(axis=1)[:, None])
         figures = np.column_stack([happened.ravel(), expected.ravel(), upsets.ravel()])
         beat, category = np.repeat(lesson.beat, categories), np.tile(np.arange(categories), tasks)
-        return type(self)(
-            self.rates.posted(beat, category, figures, _HALF_LIFE),
-            self.merit.scored(lesson, losses, np.ones(tasks)),
+        return cls(
+            Fading.posted(beat, category, figures, _HALF_LIFE),
+            Merit.scored(lesson, losses, np.ones(tasks)),
         )
+
+    def settled(self) -> Self:
+        return type(self)(self.rates, self.merit.settled())
 
     def propose(self, pool: Categories, beat: float) -> tuple[Floats, Floats]:
         """By task: the log of a factor on each category's probability, and each kind's share."""

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
-import msgspec
 import numpy as np
 
+from prequent.core.additive import Additive, padded_sum
 from prequent.core.arrays import Floats, Ints, grown
 from prequent.core.dependence import ratio
 from prequent.core.ledger import Ledger, Lesson, worth
@@ -31,21 +31,25 @@ class Record:
     distance: Floats
 
 
-class Skill(msgspec.Struct, frozen=True):
+class Skill(Additive, frozen=True):
     """The ledger has, by model: its loss less the pool's, the pool's, the tasks' size and number.
 
     `apart[0]` sums the squared gaps between two models, and `apart[1]` the tasks that they shared.
+    Until a step is settled, its own such sums wait in `latest`, and its tasks are counted in `met`.
     """
 
-    ledger: Ledger = msgspec.field(default_factory=Ledger)
-    apart: Floats = msgspec.field(default_factory=lambda: np.zeros((2, 0, 0)))
+    ledger: Ledger = Ledger()
+    apart: Floats = np.zeros((2, 0, 0))
+    latest: Floats = np.zeros((2, 0, 0))
+    met: int = 0
 
     @property
     def started(self) -> bool:
         return bool(self.ledger.sums[..., -1].any())
 
-    def learn(
-        self, lesson: Lesson, task: Ints, model: Ints, losses: Floats, places: Floats, scale: Floats
+    @classmethod
+    def taught(
+        cls, lesson: Lesson, task: Ints, model: Ints, losses: Floats, places: Floats, scale: Floats
     ) -> Self:
         """`losses[entry, voice]` has the member's loss and the pool's, and `scale` is by task.
 
@@ -57,26 +61,15 @@ class Skill(msgspec.Struct, frozen=True):
         own, pooled = (losses * signs).sum(axis=0).T * ratio(size, scale)[task]
         counted = (lesson.change * (scale > 0))[task]
         figures = np.column_stack([own - pooled, pooled, counted * size[task], counted])
-        new = counted > 0
-        apart = self._compared(task[new], model[new], places[new]) if new.any() else self.apart
-        return type(self)(self.ledger.posted(lesson, task, model, figures), apart)
+        ledger, new = Ledger.posted(lesson, task, model, figures), counted > 0
+        if not new.any():
+            return cls(ledger)
+        latest, met = _compared(task[new], model[new], places[new])
+        return cls(ledger, latest=latest, met=met)
 
-    def _compared(self, task: Ints, model: Ints, places: Floats) -> Floats:
-        models, row = np.unique(model, return_inverse=True)
-        table = np.zeros((len(models), task[-1] + 1, places.shape[1]))
-        present = np.zeros(table.shape[:2])
-        table[row, task], present[row, task] = places, 1
-        flat = table.reshape(len(models), -1)
-        squares = np.einsum("mtk,mtk->mt", table, table) @ present.T
-        sums = np.array([squares + squares.T - 2 * flat @ flat.T, present @ present.T])
-        apart = self._apart(models)
-        apart *= 0.5 ** (worth(float(present.any(axis=0).sum())) / _DISTANCE_MEMORY)
-        apart[:, models[:, None], models] += sums
-        return apart
-
-    def _apart(self, models: Ints) -> Floats:
-        count = int(models.max()) + 1
-        return grown(grown(self.apart, count, axis=1), count, axis=2)
+    def settled(self) -> Self:
+        kept = 0.5 ** (worth(float(self.met)) / _DISTANCE_MEMORY)
+        return type(self)(self.ledger.settled(), padded_sum(self.apart * kept, self.latest))
 
     def record(self, models: Ints, beat: float, memory: float) -> Record:
         """`memory` is a half-life in independent outcomes: noisy targets get more rounds."""
@@ -97,11 +90,26 @@ class Skill(msgspec.Struct, frozen=True):
 
     def _distances(self, models: Ints) -> Floats:
         """Members that never met are taken to be as far apart as the others are on average."""
-        gaps, shared = self._apart(models)[:, models[:, None], models]
+        apart = padded_sum(self.apart, np.zeros((2, *[int(models.max()) + 1] * 2)))
+        gaps, shared = apart[:, models[:, None], models]
         distance = np.maximum(ratio(gaps, shared), 0)
         others = ~np.eye(len(models), dtype=np.bool_)
         met = (shared > 0) & others
         return np.where(met, distance, distance[met].mean() if met.any() else 1) * others
+
+
+def _compared(task: Ints, model: Ints, places: Floats) -> tuple[Floats, int]:
+    """The sums for `Skill.apart`, and the number of tasks."""
+    models = np.bincount(model).nonzero()[0]
+    row = models.searchsorted(model)
+    table = np.zeros((len(models), task[-1] + 1, places.shape[1]))
+    present = np.zeros(table.shape[:2])
+    table[row, task], present[row, task] = places, 1
+    flat = table.reshape(len(models), -1)
+    squares = np.einsum("mtk,mtk->mt", table, table) @ present.T
+    sums = np.zeros((2, models[-1] + 1, models[-1] + 1))
+    sums[:, models[:, None], models] = squares + squares.T - 2 * flat @ flat.T, present @ present.T
+    return sums, int(np.count_nonzero(present.any(axis=0)))
 
 
 def _change(surprise: Floats, base: Floats, kept: Floats, recent: Floats, one: float) -> Floats:

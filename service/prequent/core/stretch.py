@@ -2,12 +2,12 @@
 
 from typing import Self
 
-import msgspec
 import numpy as np
 
-from prequent.core.arrays import Floats, grown
+from prequent.core.additive import Additive
+from prequent.core.arrays import Floats
 from prequent.core.dependence import ratio
-from prequent.core.ledger import Fading, Ledger, Lesson, worth
+from prequent.core.ledger import Fading, Ledger, Lesson, fading, worth
 
 ANCHORS: Floats = np.array([0.025, 0.1, 0.25, 0.75, 0.9, 0.975])
 
@@ -24,42 +24,42 @@ _SHAPE_PRIOR = 10
 _MOST_FOR_TAILS = 0.5
 
 
-class Reaches(msgspec.Struct, frozen=True):
+class Reaches(Additive, frozen=True):
     """Histograms of the stretch at which an anchor would just have met the outcome.
 
     There is one for each anchor under each of several centres. An outcome on the other side of the
     centre is in the lowest bin.
     """
 
-    counts: Fading = msgspec.field(default_factory=Fading)
-    half_life: float = 0.0
+    counts: Fading = Fading()
 
-    def learn(self, lesson: Lesson, sides: Floats, misses: list[tuple[Floats, Floats]]) -> Self:
+    def taught(self, lesson: Lesson, sides: Floats, misses: list[tuple[Floats, Floats]]) -> Self:
         """`sides[task, anchor]` is how far it lies from the median. Each of the `misses` has the
         outcome's distance `[task, centre]` in the same unit, and the sign of its entry."""
         # A revision must fade as what it takes back did, so the pace is settled once.
-        half_life = self.half_life or _MEMORY / worth(float(len(sides)))
-        counts, inverse = self.counts, ratio(np.sign(sides), abs(sides))[:, None]
+        half_life = self.counts.half_life or _MEMORY / worth(float(lesson.among))
+        newest, kept = fading(lesson.beat, half_life)
+        inverse = ratio(np.sign(sides), abs(sides))[:, None]
+        histograms = misses[0][0].shape[1] * len(ANCHORS)
+        first = np.arange(0, histograms * _BINS, _BINS).reshape(-1, len(ANCHORS))
+        counts = np.zeros(histograms * _BINS)
         for miss, sign in misses:
-            bins = _STRETCHES.searchsorted(miss[..., None] * inverse)
-            first = np.arange(bins[0].size).reshape(bins.shape[1:]) * _BINS
-            weight = np.broadcast_to(sign[:, None, None] * (inverse != 0), bins.shape)
-            beat = np.repeat(lesson.beat, first.size)
-            counts = counts.posted(beat, (first + bins).ravel(), weight.reshape(-1, 1), half_life)
-        return type(self)(counts, half_life)
+            cells = first + _STRETCHES.searchsorted(miss[..., None] * inverse)
+            weight = np.repeat((sign * kept)[:, None, None] * (inverse != 0), len(first), axis=1)
+            counts += np.bincount(cells.ravel(), weight.ravel(), len(counts))
+        return type(self)(Fading(half_life, newest, counts.reshape(len(first), -1)))
 
     def stretches(self, blend: Floats, rounds: Ledger, beat: float) -> tuple[Floats, Floats]:
         """Log stretches for both sides alike, and what each side on its own would add to them.
 
         `blend` weighs the centres.
         """
-        each = grown(self.counts.sums, len(blend) * len(ANCHORS) * _BINS).reshape(len(blend), -1)
-        counts = np.maximum(blend @ each, 0).reshape(len(ANCHORS), _BINS)
+        counts = np.maximum(blend @ self.counts.sums, 0).reshape(len(ANCHORS), _BINS)
         both, apart = _covering(np.array([counts + counts[::-1], counts]))
         skew = apart - both
         # A few shocks would otherwise stretch the tails without limit, long after they are over.
         both = np.minimum(both, both[len(both) // 2] + _MOST_FOR_TAILS)
-        kept = rounds.kept(beat, self.half_life)
+        kept = rounds.kept(beat, self.counts.half_life)
         evidence = float(kept.sum()) / rounds.overlap(kept)
         level = float(both @ _PRECISION / _PRECISION.sum())
         # A large error is put right at once, and one that could be chance hardly at all.

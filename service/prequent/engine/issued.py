@@ -1,8 +1,9 @@
 """What a round gave out, and how later outcomes are handed back with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -11,6 +12,10 @@ from prequent.core.arrays import Floats, Ints, ranges
 from prequent.core.ledger import Lesson
 from prequent.core.stack import Stack
 from prequent.engine.panel import Panel
+
+# What a round issued is kept in pieces of this many composites, known by round and position.
+PIECE_ROWS = 4096
+Key: TypeAlias = tuple[int, int]
 
 
 class Issued(msgspec.Struct, frozen=True):
@@ -35,6 +40,10 @@ class Issued(msgspec.Struct, frozen=True):
             {name: values[voices] for name, values in self.per_voice.items()},
         )
 
+    def only(self, rows: Ints) -> "Issued":
+        """As `take`, for distinct rows in order."""
+        return self if len(rows) == len(self.sizes) else self.take(rows)
+
     @classmethod
     def of(cls, pieces: Sequence["Issued"]) -> "Issued":
         pieces = [piece for piece in pieces if len(piece.sizes)]
@@ -53,30 +62,29 @@ class Issued(msgspec.Struct, frozen=True):
 class News:
     """Earlier tasks whose outcomes arrived, changed or were withdrawn since the last origin.
 
-    `previous`, `outcome` and `as_of` have a row per task of `panel`, and NaN means no value.
-    `issued` has a row per task that had a member. Tasks that were known at their own origin
-    never come here.
+    `previous` and `outcome` have a row per task of `panel`, and NaN means no value. `issued` has a
+    row per task that had a member. Tasks that were known at their own origin never come here.
+    These are a piece of the news before round `number`, in which `among` tasks had a member.
     """
 
     panel: Panel
     previous: Floats
     outcome: Floats
-    as_of: Ints
     issued: Issued
+    number: int
+    among: int
 
-    @cached_property
     def for_members(self) -> "News":
         """The same news, cut to the members' voices and the tasks that had a composite."""
-        rows = self.panel.combined
-        members = self.panel.members.voices
-        return News(members, self.previous[rows], self.outcome[rows], self.as_of[rows], self.issued)
+        rows, voices = self.panel.combined, self.panel.members.voices
+        return replace(self, panel=voices, previous=self.previous[rows], outcome=self.outcome[rows])
 
-    def lesson(self, number: int) -> Lesson:
-        """These tasks as evidence, just before round `number`."""
-        tasks = self.panel.tasks
-        return Lesson(tasks.beat, number - tasks.round, tasks.series, tasks.horizon, self.entries())
+    @cached_property
+    def lesson(self) -> Lesson:
+        tasks, lag = self.panel.tasks, self.number - self.panel.tasks.round
+        return Lesson(tasks.beat, lag, tasks.series, tasks.horizon, self._entries(), self.among)
 
-    def entries(self) -> list[tuple[Floats, Floats]]:
+    def _entries(self) -> list[tuple[Floats, Floats]]:
         """Pairs of (outcome, sign) per task, whose evidence is to be added with that sign.
 
         The new value has sign 1 and the value that it replaces -1, so that each forecast counts

@@ -90,7 +90,7 @@ class Panel:
     @cached_property
     def combined(self) -> Ints:
         """The positions of the tasks that have a member, and so a composite."""
-        return np.unique(self.task[self.member])
+        return np.bincount(self.task, self.member).nonzero()[0]
 
     @cached_property
     def voice(self) -> Ints:

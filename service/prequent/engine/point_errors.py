@@ -1,12 +1,14 @@
 """A point states no uncertainty, so its errors are held against their own record."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Ints, grown
 from prequent.core.dependence import ratio
+from prequent.core.ledger import summed
 
 _FEWEST_ERRORS = 15
 _MEMORY = 200
@@ -15,6 +17,19 @@ _LARGEST = 25.0  # times the record's mean square; no single error decides
 _FRACTIONS = np.array([0.25, 0.6, 0.9])
 _FADE = 0.5 ** (1 / 30)
 _CLEAR_DRIFT = 3.0
+
+
+class Misses(NamedTuple):
+    """A row for each point that was set against an outcome."""
+
+    model: Ints
+    span: Ints
+    series: Ints
+    error: Floats
+
+    @property
+    def place(self) -> tuple[Ints, Ints, Ints]:
+        return self.model, self.span, self.series
 
 
 class PointErrors(msgspec.Struct, frozen=True):
@@ -26,26 +41,37 @@ class PointErrors(msgspec.Struct, frozen=True):
     counts: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0, 0)))
     drift: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 3)))
 
-    def learn(
-        self, place: tuple[Ints, Ints, Ints], errors: Floats, suspect: Bools
-    ) -> tuple[Self, Floats]:
-        """Also gives the payoffs of three bets that the errors have grown.
-
-        The record stands still for `suspect` rows, or it would absorb the growth.
-        """
+    def covering(self, pieces: Sequence[Misses]) -> Self:
+        """With an empty record wherever those are the first errors."""
         squares, counts = self.squares, self.counts
-        for axis, index in enumerate(place):
-            squares, counts = (grown(v, index.max() + 1, axis) for v in (squares, counts))
-        usual, known = ratio(squares[place], counts[place]), counts[place] >= _FEWEST_ERRORS
-        size = np.where(errors**2 > _LARGEST * usual, _LARGEST, ratio(errors**2, usual))
-        payoffs = 1 + _FRACTIONS * (np.where(known, size, 1) / _LEEWAY - 1)[:, None]
-        suspect = suspect & known
+        for axis in range(squares.ndim):
+            if (size := max(int(each[axis].max()) for each in pieces) + 1) > squares.shape[axis]:
+                squares, counts = grown(squares, size, axis), grown(counts, size, axis)
+        return type(self)(squares, counts, grown(self.drift, len(squares)))
 
-        np.add.at(squares, place, errors**2 * ~suspect)
-        np.add.at(counts, place, ~suspect)
+    def payoffs(self, misses: Misses) -> Floats:
+        """The payoffs of three bets that the errors have grown."""
+        counts, squared = self.counts[misses.place], misses.error**2
+        usual = ratio(self.squares[misses.place], counts)
+        size = np.where(squared > _LARGEST * usual, _LARGEST, ratio(squared, usual))
+        size = np.where(counts >= _FEWEST_ERRORS, size, 1)
+        payoffs: Floats = 1 + _FRACTIONS * (size / _LEEWAY - 1)[:, None]
+        return payoffs
+
+    def learn(self, pieces: Sequence[Misses], suspect: Bools) -> Self:
+        """The record of a `suspect` model stands still, or it would absorb the growth."""
+        squares, counts = self.squares.copy(), self.counts.copy()
+        for misses in pieces:
+            cell = np.ravel_multi_index(misses.place, counts.shape)
+            taken = ~suspect[misses.model] | (self.counts.take(cell) < _FEWEST_ERRORS)
+            np.add.at(squares.reshape(-1), cell, misses.error**2 * taken)
+            np.add.at(counts.reshape(-1), cell, taken.astype(float))
+        sums, usual = np.zeros((len(self.drift), 2)), np.sqrt(ratio(squares, counts))
+        for misses in pieces:
+            scaled = ratio(misses.error, usual[misses.place]).clip(-5, 5)
+            sums += summed(misses.model, np.column_stack([scaled, np.ones(len(scaled))]), len(sums))
         kept = _MEMORY / np.maximum(counts, _MEMORY)
-        scaled = ratio(errors, np.sqrt(ratio(squares[place], counts[place]))).clip(-5, 5)
-        return type(self)(squares * kept, counts * kept, self._drifted(place[0], scaled)), payoffs
+        return type(self)(squares * kept, counts * kept, self._drifted(*sums.T))
 
     def leaning(self, models: int) -> Floats:
         """1 where outcomes have clearly run above a model's points on average, -1 below, else 0.
@@ -56,10 +82,9 @@ class PointErrors(msgspec.Struct, frozen=True):
         side: Floats = np.sign(total) * (total**2 > _CLEAR_DRIFT**2 * np.maximum(seen, least))
         return side
 
-    def _drifted(self, model: Ints, scaled: Floats) -> Floats:
-        drift = grown(self.drift, model.max() + 1)
-        present, row, count = np.unique(model, return_inverse=True, return_counts=True)
-        mean = np.bincount(row, scaled) / count
+    def _drifted(self, total: Floats, count: Floats) -> Floats:
+        drift, present = self.drift.copy(), count > 0
+        mean = total[present] / count[present]
         drift[present] *= [_FADE, _FADE**2, _FADE**2]
-        drift[present] += np.column_stack([mean, mean**2, 1 / count])
+        drift[present] += np.column_stack([mean, mean**2, 1 / count[present]])
         return drift

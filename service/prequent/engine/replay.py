@@ -1,31 +1,29 @@
 """Drives the step over a timeline. Live runs, full rebuilds and backtests all come through here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
-from msgspec.structs import replace
 
 from prequent.core.arrays import Ints
 from prequent.core.cores import one_blas_thread
-from prequent.core.stack import Stack
+from prequent.core.pieces import in_pieces
+from prequent.engine.answering import Parts, planned
 from prequent.engine.clock import EARLIEST
 from prequent.engine.events import Event
+from prequent.engine.feed import Feed
 from prequent.engine.inputs import Load
-from prequent.engine.issued import Issued, News
+from prequent.engine.issued import PIECE_ROWS, Issued, News
+from prequent.engine.memory import Keeper, Memory, Recall
 from prequent.engine.methods.method import Method
-from prequent.engine.panel import Panel
-from prequent.engine.releases import Releases
+from prequent.engine.releases import Dates
 from prequent.engine.results import Heading, Weights
-from prequent.engine.step import Round, State, answer, first_state, learn, next_weights
+from prequent.engine.step import State, first_state, learn, next_weights
 from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
 
-# Gives what those earlier rounds issued, by round number.
-Recall: TypeAlias = Callable[[Sequence[int]], Mapping[int, Issued]]
-
-_TASKS_HELD = 100_000
+_DATES = ("as_of", "first_value", "first_as_of", "fresh")
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,6 @@ class Played:
     number: int
     state: State[Method]
     heading: Heading
-    issued: Issued
     weights: Weights
 
 
@@ -54,11 +51,10 @@ class Replay:
     ) -> None:
         self.timeline = timeline
         self.state = first_state(timeline.settings) if state is None else state
-        self.load, self._recall, self.start = load, recall, start
+        self.load, self.start = load, start
         self.events: list[Event] = []
         self._alarms = alarms
-        self._issued: dict[int, Issued] = {}
-        self._kept: Recall | None = None
+        self._memory = Memory(recall)
         self._news = {column.name: column.to_numpy() for column in timeline.news}
         self._combined = timeline.tasks["combined"].to_numpy()
         self._composite_row = timeline.tasks["composite_row"].to_numpy()
@@ -66,16 +62,19 @@ class Replay:
 
     def __iter__(self) -> Iterator[Played]:
         timeline = self.timeline
-        for steps in timeline.chunks(np.arange(self.start, len(timeline) + 1)):
-            panel = self._prepare(steps)
-            for number in steps.tolist():
-                heard = slice(*timeline.news_start[number : number + 2])
-                with one_blas_thread():
-                    if heard.stop > heard.start:
-                        self._learn(self._heard(heard, panel), number)
-                    played = self._play(number, panel) if number < len(timeline) else None
-                if played:
-                    yield played
+        steps = np.arange(self.start, timeline.stop)
+        feed = Feed(timeline, steps)
+        for number in steps.tolist():
+            with one_blas_thread():
+                if timeline.news_start[number + 1] > timeline.news_start[number]:
+                    news, alarms = self._heard(number, feed), self._alarms
+                    self.state, events = learn(
+                        self.state, news, number, timeline.settings, alarms=alarms
+                    )
+                    self.events += events
+                played = self._play(number, feed) if number < len(timeline) else None
+            if played:
+                yield played
 
     def finished(self) -> Self:
         """Plays the remaining rounds, for a caller that wants only where they lead."""
@@ -95,81 +94,47 @@ class Replay:
         mass = weights.weight[voice] * chance / np.bincount(voice, chance)[voice]
         return weights.split(author, scenario, mass)
 
-    def kept_by(self, recall: Recall) -> None:
-        """Says that the caller keeps each round as it is played, so that memory need not."""
-        self._kept = recall
+    def kept_by(self, keeper: Keeper) -> None:
+        """Hands each piece to the keeper as it is issued, so that memory need not hold them all."""
+        self._memory.keeper = keeper
 
     def issued(self, tasks: Ints) -> Issued:
         """What was issued for those of the tasks that had a composite. They must be in order."""
-        self._forget(np.unique(self.timeline.all_tasks.round[tasks]))
-        return self._gather(tasks)
-
-    def _gather(self, tasks: Ints) -> Issued:
         tasks = tasks[self._combined[tasks]]
-        rounds, first = np.unique(self.timeline.all_tasks.round[tasks], return_index=True)
-        self._remember(rounds)
-        rows = np.split(self._composite_row[tasks], first[1:])
-        return Issued.of([self._issued[r].take(own) for r, own in zip(rounds, rows, strict=False)])
+        return self._memory.gather(self.timeline.all_tasks.round[tasks], self._composite_row[tasks])
 
-    def _remember(self, rounds: Ints) -> None:
-        missing = [r for r in rounds.tolist() if r not in self._issued]
-        if self._kept and missing:
-            self._issued.update(self._kept(missing))
-        if earlier := [r for r in missing if r < self.start]:
-            self._issued.update(self._recall(earlier))
+    def _heard(self, number: int, feed: Feed) -> Iterator[tuple[News, Dates]]:
+        news = self._news
+        heard = news["task"][slice(*self.timeline.news_start[number : number + 2])]
+        among = int(np.count_nonzero(self._combined[heard]))
+        for rows, panel in feed.news(number):
+            tasks, previous, outcome = (
+                news["task"][rows],
+                news["previous"][rows],
+                news["value"][rows],
+            )
+            yield (
+                News(panel, previous, outcome, self.issued(tasks), number, among),
+                Dates(self._time[tasks], *(news[name][rows] for name in _DATES)),
+            )
 
-    def _forget(self, needed: Ints) -> None:
-        """Lets go of the other rounds, if they are large and can be had again."""
-        sizes = np.diff(self.timeline.task_start)[list(self._issued)]
-        if self._kept and sizes.sum() > _TASKS_HELD:
-            self._issued = {r: self._issued[r] for r in needed.tolist() if r in self._issued}
-
-    def _prepare(self, steps: Ints) -> Callable[[Ints], Panel]:
-        """Loads at once all that those steps need: their rounds, and the tasks in their news."""
+    def _play(self, number: int, feed: Feed) -> Played:
         timeline = self.timeline
-        heard = self._news["task"][
-            timeline.news_start[steps[0]] : timeline.news_start[steps[-1] + 1]
-        ]
-        needed = np.unique(timeline.all_tasks.round[heard])
-        self._forget(needed)
-        self._remember(needed)
-        entries = timeline.entries_of(np.union1d(heard, timeline.tasks_of(steps)))
-        forecasts: Stack = timeline.load(entries, self.load)
+        levels, kind = timeline.levels[number][0], KINDS[timeline.kinds[number]]
+        plan = planned(self.state, feed.round(number), levels, kind, timeline.settings)
+        parts, pending, piece = Parts(), [], 0
+        for issued, own in in_pieces(plan.answer, feed.round(number)):
+            parts += own
+            pending.append(issued)
+            if sum(len(each.sizes) for each in pending) == PIECE_ROWS:
+                self._memory.keep((number, piece), Issued.of(pending))
+                pending, piece = [], piece + 1
+        if len((rest := Issued.of(pending)).sizes) or not piece:
+            self._memory.keep((number, piece), rest)
+        return Played(number, self.state, self._heading(number), plan.weights(parts))
 
-        def panel(tasks: Ints) -> Panel:
-            rows = np.searchsorted(entries, timeline.entries_of(tasks))
-            return timeline.panel(tasks, forecasts.take(rows))
-
-        return panel
-
-    def _heard(self, rows: slice, panel: Callable[[Ints], Panel]) -> Releases:
-        tasks, previous, outcome, as_of = (
-            self._news[name][rows] for name in ("task", "previous", "value", "as_of")
-        )
-        first, first_as_of, fresh = (
-            self._news[name][rows] for name in ("first_value", "first_as_of", "fresh")
-        )
-        news = News(panel(tasks), previous, outcome, as_of, self._gather(tasks))
-        return Releases(news, first, first_as_of, fresh, self._time[tasks])
-
-    def _learn(self, releases: Releases, number: int) -> None:
-        settings = self.timeline.settings
-        if not self._alarms:
-            self.state = learn(self.state, releases.news, number, settings)
-            return
-        watch, events = self.state.watch.learn(releases, number, settings.false_alarm_rate)
-        self.state = replace(learn(self.state, releases.news, number, settings), watch=watch)
-        self.events += events
-
-    def _play(self, number: int, panel: Callable[[Ints], Panel]) -> Played:
-        timeline = self.timeline
-        tasks = np.arange(*timeline.task_start[number : number + 2])
-        levels, _ = timeline.levels[number]
-        round_ = Round(number, panel(tasks), levels, KINDS[timeline.kinds[number]])
-        issued, weights = answer(self.state, round_, timeline.settings)
-        self._issued[number] = issued
-        tasks = tasks[self._combined[tasks]]
-        answered = timeline.all_tasks.take(tasks)
-        origin = int(timeline.origins[number])
-        heading = Heading(origin, levels, answered.series, self._time[tasks], answered.horizon)
-        return Played(number, self.state, heading, issued, weights)
+    def _heading(self, number: int) -> Heading:
+        timeline, (first, stop) = self.timeline, self.timeline.task_start[number : number + 2]
+        tasks, known = first + self._combined[first:stop].nonzero()[0], timeline.all_tasks
+        origin, levels = int(timeline.origins[number]), timeline.levels[number][0]
+        return Heading(origin, levels, known.series[tasks], self._time[tasks], known.horizon[tasks])

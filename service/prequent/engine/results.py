@@ -11,7 +11,7 @@ from prequent.core.stack import Stack
 from prequent.engine.settings import Target
 
 # Raise this with any change that alters results or their encoding: stores then rebuild them.
-ALGORITHM = 7
+ALGORITHM = 8
 
 COMPOSITE_NUMBER = -1
 
@@ -57,9 +57,13 @@ class Heading(msgspec.Struct, frozen=True):
     time: Ints
     horizon: Ints
 
+    def take(self, rows: Ints | slice) -> "Heading":
+        columns = (self.series[rows], self.time[rows], self.horizon[rows])
+        return Heading(self.origin, self.levels, *columns)
+
 
 class Publication(msgspec.Struct, frozen=True):
-    """The newest round's composite and weights, as one run gave them. It is kept for good."""
+    """A piece of the newest round's composite, and its weights, as one run gave them."""
 
     catalogue: Catalogue
     heading: Heading

@@ -7,15 +7,14 @@ and one for how far the points of this task disagree.
 from dataclasses import dataclass, replace
 from typing import Self
 
-import msgspec
 import numpy as np
 
+from prequent.core.additive import Additive
 from prequent.core.arrays import Floats, Ints
 from prequent.core.consensus import median, usual
 from prequent.core.dependence import ratio
 from prequent.core.forms import FORMS
 from prequent.core.ledger import Fading, horizon_group
-from prequent.core.stack import by_form
 from prequent.engine.issued import News
 from prequent.engine.panel import Panel
 
@@ -38,22 +37,23 @@ class Dressing:
     basis: Floats
 
 
-class Spreads(msgspec.Struct, frozen=True):
+class Spreads(Additive, frozen=True):
     """Each of the first three sums errors, and what they would be at a factor of 1.
 
     `discord` has the sums for a line through error against disagreement: 1, x, y, xx and xy.
     """
 
-    by_series: Fading = msgspec.field(default_factory=Fading)
-    by_horizon: Fading = msgspec.field(default_factory=Fading)
-    by_model: Fading = msgspec.field(default_factory=Fading)
-    discord: Fading = msgspec.field(default_factory=Fading)
+    by_series: Fading = Fading()
+    by_horizon: Fading = Fading()
+    by_model: Fading = Fading()
+    discord: Fading = Fading()
 
-    def learn(self, news: News, number: int) -> Self:
-        rows = _points(news.panel)
+    @classmethod
+    def taught(cls, news: News) -> Self:
+        rows = np.flatnonzero(news.panel.points)
         if not len(rows):
-            return self
-        points, lesson = news.panel.take(rows), news.lesson(number)
+            return cls()
+        points, lesson = news.panel.take(rows), news.lesson
         tasks, task = np.unique(news.panel.task[rows]), points.task
         level, factor, discord = news.issued.per_task["basis"][tasks].T
         expected = level * factor
@@ -71,16 +71,16 @@ class Spreads(msgspec.Struct, frozen=True):
         sizes = np.column_stack([error / factor, change])
         growth = np.column_stack([seen * factor, count])
         line = np.column_stack([count, count * discord, seen, count * discord**2, seen * discord])
-        return type(self)(
-            self.by_series.posted(beat, points.tasks.series, sizes, _SERIES_HALF_LIFE),
-            self.by_horizon.posted(beat, horizon_group(points.tasks.horizon), growth, _HALF_LIFE),
-            self.by_model.posted(beat[task], points.model, own, _HALF_LIFE),
-            self.discord.posted(beat, np.zeros_like(tasks), line, _HALF_LIFE),
+        return cls(
+            Fading.posted(beat, points.tasks.series, sizes, _SERIES_HALF_LIFE),
+            Fading.posted(beat, horizon_group(points.tasks.horizon), growth, _HALF_LIFE),
+            Fading.posted(beat[task], points.model, own, _HALF_LIFE),
+            Fading.posted(beat, np.zeros_like(tasks), line, _HALF_LIFE),
         )
 
     def of(self, members: Panel) -> Dressing:
         spread, basis = np.zeros(len(members)), np.tile([0.0, 1, 0], (len(members.tasks), 1))
-        rows = _points(members)
+        rows = np.flatnonzero(members.points)
         if not len(rows) or not self.by_series.sums.size:
             return Dressing(spread, basis)
         points = members.take(rows)
@@ -152,8 +152,3 @@ def dressed(members: Panel, spread: Floats) -> Panel:
         return members
     normal = FORMS["normal"](np.column_stack([members.forecasts.take(rows).mean(), spread[rows]]))
     return replace(members, forecasts=members.forecasts.replace(rows, normal))
-
-
-def _points(members: Panel) -> Ints:
-    rows = [rows for rows, form in by_form(members.forecasts) if not form.states_uncertainty]
-    return np.sort(np.concatenate([np.empty(0, np.int64), *rows]))

@@ -1,23 +1,28 @@
-"""The one prequential step: learn from the news, then answer the round."""
+"""The one prequential step: learn from the news, then answer the round.
 
-from dataclasses import dataclass, replace
+Both come in pieces of tasks. The work on a piece is pure, and leaves sums that are added in order.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
-from prequent.core.pools import fine_levels
-from prequent.core.stack import Stack
-from prequent.engine.audit import audit
+from prequent.core.pieces import in_pieces
+from prequent.engine.events import Event
+from prequent.engine.inspection import Doubts, Inspection, inspected
 from prequent.engine.issued import Issued, News
 from prequent.engine.methods import method_named
-from prequent.engine.methods.method import Method, Occasion
+from prequent.engine.methods.method import Method
 from prequent.engine.panel import Panel
+from prequent.engine.releases import Dates
 from prequent.engine.results import Weights
-from prequent.engine.settings import Kind, Settings
+from prequent.engine.settings import Settings
 from prequent.engine.spreads import Spreads, dressed
-from prequent.engine.support import Support, support
 from prequent.engine.watch import Watch
 
 M = TypeVar("M", bound=Method)
@@ -27,18 +32,8 @@ class State(msgspec.Struct, Generic[M], frozen=True):
     """All that the past has taught. Its size does not grow with the number of rounds."""
 
     method: M
-    spreads: Spreads = msgspec.field(default_factory=Spreads)
+    spreads: Spreads = Spreads()
     watch: Watch = msgspec.field(default_factory=Watch)
-
-
-@dataclass(frozen=True)
-class Round:
-    """`kind` is what the outcomes known at its origin suggest."""
-
-    number: int
-    panel: Panel
-    levels: Floats
-    kind: Kind
 
 
 def first_state(settings: Settings) -> State[Method]:
@@ -50,54 +45,43 @@ def state_type(settings: Settings) -> type[State[Method]]:
     return State[method_named(settings.method)]  # type: ignore[misc, return-value]
 
 
-def learn(state: State[M], news: News, number: int, settings: Settings) -> State[M]:
-    """The state just before round `number`."""
-    if not len(news.panel.combined):
-        return state
-    lesson = news.for_members
-    as_issued = replace(lesson, panel=speaking(lesson.panel, news.issued))
-    return msgspec.structs.replace(
-        state,
-        method=state.method.learn(as_issued, number, settings),
-        spreads=state.spreads.learn(lesson, number),
-    )
+def learn(
+    state: State[M],
+    pieces: Iterable[tuple[News, Dates]],
+    number: int,
+    settings: Settings,
+    *,
+    alarms: bool,
+) -> tuple[State[M], list[Event]]:
+    """The state just before round `number`, and what happened to alarms on the way."""
+    method, spreads, inspections = state.method, state.spreads, []
+    study = partial(_study, method, state.watch.doubts() if alarms else None, settings)
+    for taught, inspection in in_pieces(study, pieces):
+        if taught:
+            method, spreads = method + taught[0], spreads + taught[1]
+        if inspection:
+            inspections.append(inspection)
+    watch, events = state.watch, list[Event]()
+    if inspections:
+        watch, events = watch.learn(inspections, number, settings.false_alarm_rate)
+    return State(method.settled(), spreads, watch), events
+
+
+def _study(
+    method: M, doubts: Doubts | None, settings: Settings, piece: tuple[News, Dates]
+) -> tuple[tuple[M, Spreads] | None, Inspection | None]:
+    inspection = inspected(*piece, doubts) if doubts else None
+    if not len(piece[0].panel.combined):
+        return None, inspection
+    news = piece[0].for_members()
+    as_issued = replace(news, panel=speaking(news.panel, news.issued))
+    return (method.taught(as_issued, settings), Spreads.taught(news)), inspection
 
 
 def speaking(members: Panel, issued: Issued) -> Panel:
     """The members as they entered those composites, with points given their spreads."""
     spread = issued.per_voice["spread"]
     return dressed(members, spread) if len(members) == len(spread) else members
-
-
-def answer(state: State[M], round_: Round, settings: Settings) -> tuple[Issued, Weights]:
-    members = round_.panel.members
-    if not len(members):
-        return Issued.of([]), Weights(np.empty(0, np.int64), np.empty(0), {})
-    dressing = state.spreads.of(members.voices)
-    voices = dressed(members.voices, dressing.spread)
-    bounds = support(settings, round_.kind, voices.forecasts) if voices.numeric else Support()
-    occasion = Occasion(float(voices.tasks.beat[0]), settings, bounds, fine_levels(round_.levels))
-    models, first, place = np.unique(voices.model, return_index=True, return_inverse=True)
-    standings = state.method.standings(models, voices.prior[first], occasion.beat, settings)
-    combined = state.method.combine(voices, voices.shares(standings.log_weight[place]), occasion)
-    mass = combined.weight[members.voice] * members.scenario_share
-    parts = audit(voices if len(voices) == len(members) else members, mass)
-    issued = Issued(
-        Stack.of([combined.composite]),
-        np.bincount(voices.task),
-        combined.per_task | parts | {"basis": dressing.basis},
-        combined.per_voice
-        | {
-            "model": voices.model.astype(float),
-            "weight": combined.weight,
-            "spread": dressing.spread,
-        },
-    )
-    shares = np.bincount(voices.model, combined.weight)[models] / len(voices.tasks)
-    weights = Weights(models, shares, standings.reasons)
-    if members.author is not None:
-        weights = weights.split(members.author, members.scenario, mass)
-    return issued, weights
 
 
 def next_weights(

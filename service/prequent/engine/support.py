@@ -1,5 +1,6 @@
 """The values that a target can take: as declared, or else as its known outcomes suggest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -22,6 +23,14 @@ class Support:
     lower: float = -inf
     upper: float = inf
     whole: bool = False
+
+    @classmethod
+    def of(cls, pieces: Sequence["Support"]) -> "Support":
+        """The least that holds them all."""
+        if not pieces:
+            return cls()
+        lower, upper = min(each.lower for each in pieces), max(each.upper for each in pieces)
+        return cls(lower, upper, all(each.whole for each in pieces))
 
 
 def suggested_kinds(released: pl.DataFrame, origins: Ints) -> Ints:

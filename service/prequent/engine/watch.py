@@ -1,5 +1,8 @@
 """The alarms' part of the step. docs/alarms.md states what it guarantees."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Self
 
 import msgspec
@@ -7,12 +10,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from prequent.core.allowance import Allowance, Strays
-from prequent.core.arrays import Bools, Floats, Ints, grown
-from prequent.core.bets import HIGH, KINDS, LOW, NARROW, SHAPE, payoffs, staked
-from prequent.core.detector import Changes, Detector, Returns, span_of
-from prequent.core.stack import by_form
+from prequent.core.arrays import Bools, Floats, grown
+from prequent.core.bets import HIGH, KINDS, LOW, NARROW
+from prequent.core.detector import Changes, Detector
 from prequent.engine import incidents
 from prequent.engine.events import ERRORS_GROWING, OUTSIDE, REVISED, Event
+from prequent.engine.inspection import Doubts, Inspection
 from prequent.engine.point_errors import PointErrors
 from prequent.engine.releases import Releases
 from prequent.engine.results import COMPOSITE_NUMBER
@@ -21,6 +24,7 @@ from prequent.engine.results import COMPOSITE_NUMBER
 WARM_UP = 8
 QUIET_STEPS = 4
 _SUSPECT = 2.0  # capital; a steady model's stays well below it
+_SHIFTS = np.isin(range(len(KINDS)), [LOW, HIGH])
 
 
 class Watch(msgspec.Struct, frozen=True):
@@ -38,23 +42,31 @@ class Watch(msgspec.Struct, frozen=True):
     quiet: dict[str, int] = {}
     steps: int = 0
 
-    def learn(self, releases: Releases, step: int, false_alarms: float) -> tuple[Self, list[Event]]:
-        usual = self.allowance.limits()
-        watch, events = self._note_incidents(releases, step, usual)
+    def doubts(self) -> Doubts:
+        return Doubts(self.allowance.limits(), self.strays.doubted())
+
+    def learn(
+        self, pieces: Sequence[Inspection], step: int, false_alarms: float
+    ) -> tuple[Self, list[Event]]:
+        """`pieces` are all of a step's news, as inspected under this state's `doubts`."""
+        releases, usual = Releases.joined([each.releases for each in pieces]), pieces[0].usual
+        outside = np.concatenate([each.outside for each in pieces])
+        watch, events = self._note_incidents(releases, outside, step, usual)
         if releases.fresh.any():
-            watch, more = watch._bet(releases, step, usual, false_alarms)
+            at = int(releases.first_as_of[releases.fresh].max())
+            watch, more = watch._bet(pieces, step, at, false_alarms)
             events += more
         return watch._learn_revisions(releases, step, usual), events
 
     def _learn_revisions(self, releases: Releases, step: int, usual: Floats) -> Self:
-        news, own = releases.news, releases.distinct(~np.isnan(releases.first))
-        rounds = news.panel.tasks.round[own]
-        before, after = (releases.moved(values)[own] for values in (news.previous, news.outcome))
+        own = releases.distinct(~np.isnan(releases.first))
+        rounds, previous, outcome = releases.round[own], releases.previous, releases.outcome
+        before, after = releases.moved(previous)[own], releases.moved(outcome)[own]
         allowance = self.allowance.learn(step, rounds, before=before, after=after)
         strays, strayed = self.strays, releases.stray(*releases.within(usual))
         if strayed.any() or strays.released.any():
-            last = np.where(releases.fresh, releases.first, news.previous)
-            back = releases.stray(last, last) & ~releases.stray(news.outcome, news.outcome)
+            last = np.where(releases.fresh, releases.first, previous)
+            back = releases.stray(last, last) & ~releases.stray(outcome, outcome)
             fresh, back = (strayed & releases.fresh[:, None])[own], (strayed & back)[own]
             strays = strays.learn(step, rounds, released=fresh, taken_back=back)
         # Evidence gathered with far too much trust in first releases may be their fault.
@@ -63,10 +75,10 @@ class Watch(msgspec.Struct, frozen=True):
         return replace(self, detector=detector, allowance=allowance, strays=strays)
 
     def _note_incidents(
-        self, releases: Releases, step: int, usual: Floats
+        self, releases: Releases, outside: Bools, step: int, usual: Floats
     ) -> tuple[Self, list[Event]]:
         sightings = {
-            OUTSIDE: incidents.outside_all_ranges(releases),
+            OUTSIDE: incidents.outside_all_ranges(releases, outside),
             REVISED: incidents.large_revisions(releases, usual),
         }
         quiet, events = {}, []
@@ -76,47 +88,36 @@ class Watch(msgspec.Struct, frozen=True):
                 events.append(Event("seen", kind, None, step, at, example.round, example=example))
                 quiet[kind] = 0
             elif self.quiet.get(kind) == QUIET_STEPS - 1:
-                events.append(Event("cleared", kind, None, step, int(releases.news.as_of.max())))
+                events.append(Event("cleared", kind, None, step, int(releases.as_of.max())))
             elif kind in self.quiet:
                 quiet[kind] = self.quiet[kind] + 1
         return replace(self, quiet=quiet), events
 
     def _bet(
-        self, releases: Releases, step: int, usual: Floats, false_alarms: float
+        self, pieces: Sequence[Inspection], step: int, at: int, false_alarms: float
     ) -> tuple[Self, list[Event]]:
-        task, row, paid, errors = _settle(releases, *self._range(releases, usual))
-        tasks = releases.news.panel.tasks
-        span, rows = span_of(step - tasks.round)[task], max(row.max() + 1, len(self.detector.open))
+        returns = reduce(add, (each.returns for each in pieces if each.returns))
+        rows = max(int(returns.model[-1]) + 1, len(self.detector.open))
         allowed = np.full((rows, len(KINDS)), self.steps + 1 >= WARM_UP)
         points, of_points = self.points, np.zeros(rows, bool)
-        if len(own := np.flatnonzero(~np.isnan(errors))):
-            suspect = grown(self.detector.evidence(NARROW), rows)[row[own]] > _SUSPECT
-            place = row[own], span[own], tasks.series[task[own]]
-            points, staked(paid)[own, NARROW] = points.learn(place, errors[own], suspect)
-            of_points[row[own]] = True
+        if misses := [each.misses for each in pieces if each.misses]:
+            points = points.covering(misses)
+            for own in misses:
+                returns = returns.with_late(own.model, own.span, NARROW, points.payoffs(own))
+                of_points[own.model] = True
+            points = points.learn(misses, grown(self.detector.evidence(NARROW), rows) > _SUSPECT)
             leaning = points.leaning(rows)
             allowed[:, LOW] &= ~of_points | (leaning > 0)
             allowed[:, HIGH] &= ~of_points | (leaning < 0)
-        evident = np.outer(of_points, [kind in (LOW, HIGH) for kind in range(len(KINDS))])
         detector, changes = self.detector.learn(
-            Returns.of(row, span, paid),
+            returns,
             step,
             false_alarms=false_alarms,
             allowed=allowed,
-            evident=evident,
+            evident=of_points[:, None] & _SHIFTS,
         )
         watch = replace(self, detector=detector, points=points, steps=self.steps + 1)
-        at = int(releases.first_as_of[releases.fresh].max())
         return watch._announce(changes, of_points, step, at)
-
-    def _range(self, releases: Releases, usual: Floats) -> tuple[Floats, Floats]:
-        """Where each outcome may lie once it has been revised."""
-        least, most = releases.within(usual)
-        if (doubted := self.strays.doubted()).any():
-            suspect = (releases.stray(least, most) & doubted).any(axis=1)
-            median = np.where(suspect, releases.median, releases.first)
-            least, most = np.minimum(least, median), np.maximum(most, median)
-        return least, most
 
     def _announce(
         self, changes: Changes, of_points: Bools, step: int, at: int
@@ -136,21 +137,3 @@ class Watch(msgspec.Struct, frozen=True):
             events.append(Event("seen", *named(row, kind), step, at, since, evidence))
         ended = {row for row, kind in changes.cleared if kind == NARROW}
         return replace(self, growing=growing - ended), events
-
-
-def _settle(releases: Releases, least: Floats, most: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-    """For each answer to a fresh task: the task, the row, the payoffs, and a point's error."""
-    answers = releases.answers()
-    task, model = (np.concatenate([answer[i] for answer in answers]) for i in (0, 1))
-    paid, errors = np.empty((len(task), *SHAPE)), np.full(len(task), np.nan)
-    start = 0
-    for _, _, forecasts in answers:
-        for rows, form in by_form(forecasts):
-            own = task[start + rows]
-            low, high = (least[own], most[own]) if form.ordered else (releases.first[own],) * 2
-            paid[start + rows] = payoffs(form, least=low, most=high)
-            if not form.states_uncertainty:
-                point = form.mean()
-                errors[start + rows] = np.clip(point, low, high) - point
-        start += len(forecasts)
-    return task, model - COMPOSITE_NUMBER, paid, errors

@@ -5,8 +5,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from prequent.engine.lapses import lapses
-from prequent.engine.replay import Played, Replay
-from prequent.engine.results import Catalogue, Publication
+from prequent.engine.replay import Replay
+from prequent.engine.results import Catalogue
 from prequent.engine.scoring import Scoring
 from prequent.engine.settings import Target
 from prequent.engine.step import state_type
@@ -49,11 +49,10 @@ def compute(
     results = Results(connection, stored.id)
     replay = resume(connection, stored, timeline, latest=0 if full else None)
     update = Update(Catalogue(target, timeline.roster), replay.start, len(timeline))
-    replay.kept_by(update.recall)
-    newest: Played | None = None
-    for newest in replay:
-        update.add_round(newest, timeline.fingerprints[newest.number])
-        progress(stored.name, newest.number + 1, len(timeline))
+    replay.kept_by(update.shelf)
+    for played in replay:
+        update.add_round(played, timeline.fingerprints[played.number])
+        progress(stored.name, played.number + 1, len(timeline))
     update.add_weights(len(timeline), None, replay.next_weights())
     update.add_events(replay.events, lapses(timeline))
     _rescore(update, replay, [] if full else results.score_fingerprints())
@@ -65,11 +64,6 @@ def compute(
         rounds=len(timeline),
         replayed=len(timeline) - replay.start,
         newest_origin=target.clock.text(timeline.origins[-1]) if len(timeline) else None,
-        publication=(
-            _publication(update.catalogue, newest)
-            if newest
-            else _unchanged_publication(connection, stored, update)
-        ),
     )
 
 
@@ -86,21 +80,3 @@ def _rescore(update: Update, replay: Replay, stored: list[str]) -> None:
             unscored.discard(number)
     for number in unscored:
         update.add_scores(number, int(timeline.origins[number]), prints[number], b"")
-
-
-def _publication(catalogue: Catalogue, played: Played) -> Publication:
-    weights = played.weights.named(catalogue.roster)
-    return Publication(catalogue, played.heading, played.issued.composite, weights)
-
-
-def _unchanged_publication(
-    connection: sa.Connection, stored: StoredTarget, update: Update
-) -> Publication | None:
-    """The newest round needed no replay, so it is published as it is stored."""
-    if not update.count:
-        return None
-    results = Results(connection, stored.id)
-    origin = results.origins()[update.count - 1]
-    ((heading, issued),) = results.rounds(origin, origin)
-    weights = results.weights((origin, origin)).select("scenario", "model", "weight").rows()
-    return Publication(update.catalogue, heading, issued.composite, weights)

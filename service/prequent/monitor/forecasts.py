@@ -22,7 +22,7 @@ from prequent.reporting import forecasts as views
 from prequent.reporting.answers import NO_SPREAD
 from prequent.reporting.selection import Moment, Scope, Selection, listed
 from prequent.reporting.table import Table, stacked
-from prequent.store import runs
+from prequent.store.publications import published
 
 _WEIGHTS = ("target", "origin", "scenario", "model", "weight")
 _MOST_LEVELS = 1000
@@ -88,7 +88,7 @@ def _published(found: Sequence[View], run: int) -> list[tuple[Scope, Publication
     return [
         (replace(view.scope, target=publication.catalogue.target), publication)
         for view in found
-        if (publication := runs.published(view.connection, run, view.stored.id))
+        for publication in published(view.connection, run, view.stored.id)
     ]
 
 

@@ -11,11 +11,12 @@ import polars as pl
 from prequent.core.arrays import Floats
 from prequent.core.pools import fine_levels, mixture_quantiles
 from prequent.engine import what_if
+from prequent.engine.answering import planned
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.issued import Issued
 from prequent.engine.methods.method import Method
 from prequent.engine.panel import Panel
-from prequent.engine.step import Round, State, answer, first_state, speaking
+from prequent.engine.step import State, first_state, speaking
 from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
 from prequent.engine.what_if import Priors
@@ -96,8 +97,8 @@ class Bench:
                 "Those priors leave the round with no member. Give one a prior above 0."
             )
         kind = KINDS[timeline.kinds[self.number]]
-        round_ = Round(self.number, panel, timeline.levels[self.number][0], kind)
-        issued, _ = answer(state, round_, timeline.settings)
+        plan = planned(state, [panel], timeline.levels[self.number][0], kind, timeline.settings)
+        issued, _ = plan.answer(panel)
         rows = timeline.tasks[tasks].filter("combined").rename({"composite_row": "row"})
         named = self.scope.named(rows, timeline.roster.series)
         return Trial(timeline, named, speaking(panel.members, issued), issued)

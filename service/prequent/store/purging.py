@@ -14,10 +14,9 @@ from prequent.core.arrays import Bools
 from prequent.engine.results import Publication
 from prequent.store import schema, targets
 from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
-from prequent.store.codec import decode, encode
-from prequent.store.lasting import decode_target
+from prequent.store.lasting import decode_publication, decode_target, encode_publication
 from prequent.store.results import Results
-from prequent.store.schema import batches, blocks, repeats, run_targets
+from prequent.store.schema import batches, blocks, publications, repeats
 
 
 @dataclass(frozen=True)
@@ -127,34 +126,24 @@ def _recount(connection: sa.Connection, batch: int, form: str, gone: Bools) -> N
 
 
 def _republish(connection: sa.Connection, target_id: int, subject: Subject) -> None:
-    mine = (run_targets.c.target_id == target_id) & run_targets.c.publication.is_not(None)
-    for run in connection.scalars(sa.select(run_targets.c.run_id).where(mine)).all():
-        own = mine & (run_targets.c.run_id == run)
-        data = connection.execute(sa.select(run_targets.c.publication).where(own)).scalar_one()
-        left = _without(decode(data, Publication), subject)
-        connection.execute(
-            run_targets.update().where(own).values(publication=left and encode(left))
-        )
+    columns = publications.c
+    mine = columns.target_id == target_id
+    kept = sa.select(columns.run_id, columns.piece).where(mine, columns.data.is_not(None))
+    for run, piece in connection.execute(kept).all():
+        own = mine & (columns.run_id == run) & (columns.piece == piece)
+        data = connection.execute(sa.select(columns.data).where(own)).scalar_one()
+        left = _without(decode_publication(data), subject)
+        # With no fingerprint, the next run publishes anew.
+        values = {"data": left and encode_publication(left), "fingerprint": None}
+        connection.execute(publications.update().where(own).values(values))
 
 
 def _without(published: Publication, subject: Subject) -> Publication | None:
-    """Names are blanked rather than removed, since the rest are known by their positions."""
-    names, roster, heading = (
-        set(subject.names.values()),
-        published.catalogue.roster,
-        published.heading,
-    )
+    names, heading = set(subject.names.values()), published.heading
     if subject.kind == "model":
         # A member's forecasts can be worked back from the composite, its weights and the others'.
-        if any(model in names for _, model, _ in published.weights):
-            return None
-        roster = replace(roster, models=tuple("" if m in names else m for m in roster.models))
-    else:
-        kept = np.flatnonzero([roster.series[number] not in names for number in heading.series])
-        if not len(kept):
-            return None
-        columns = {name: getattr(heading, name)[kept] for name in ("series", "time", "horizon")}
-        composite = published.composite.take(kept)
-        published = replace(published, heading=replace(heading, **columns), composite=composite)
-        roster = replace(roster, series=tuple("" if s in names else s for s in roster.series))
-    return replace(published, catalogue=replace(published.catalogue, roster=roster))
+        return None if any(model in names for _, model, _ in published.weights) else published
+    series = published.catalogue.roster.series
+    if not len(kept := np.flatnonzero([series[number] not in names for number in heading.series])):
+        return None
+    return replace(published, heading=heading.take(kept), composite=published.composite.take(kept))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import sqlalchemy as sa
 
-from prequent.engine.issued import Issued
+from prequent.engine.issued import Issued, Key
 from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue, Heading
 from prequent.store import rosters
 from prequent.store.codec import decode, encode, unpack
@@ -53,26 +53,38 @@ class Results:
         found = self._connection.execute(latest).first()
         return (found.number + 1, decode(found.state, kind)) if found else (0, None)
 
-    def recall(self, numbers: Sequence[int]) -> dict[int, Issued]:
-        return {
-            number: each
-            for start in range(0, len(numbers), 500)
-            for number, each in self._issued(issued.c.number.in_(numbers[start : start + 500]))
-        }
+    def recall(self, keys: Sequence[Key]) -> dict[Key, Issued]:
+        # SQLite uses no index for a list of pairs, so the rounds are listed for each piece.
+        found = {}
+        for piece in {piece for _, piece in keys}:
+            numbers = [number for number, own in keys if own == piece]
+            query = self._select(issued, "number", "data").where(issued.c.piece == piece)
+            for number, data in self._connection.execute(query.where(issued.c.number.in_(numbers))):
+                found[number, piece] = decode(data, Issued)
+        return found
 
-    def _issued(self, which: sa.ColumnElement[bool]) -> Iterator[tuple[int, Issued]]:
-        query = self._select(issued, "number", "data").where(which).order_by(issued.c.piece)
-        for number, pieces in groupby(self._connection.execute(query), lambda row: row[0]):
-            yield number, decode(b"".join(data for _, data in pieces), Issued)
+    def pieces(self, first: int, last: int) -> Iterator[tuple[Heading, Issued]]:
+        """Those rounds, a few thousand tasks at a time. Every round has at least one piece."""
+        for heading, own in self._rounds(first, last):
+            start = 0
+            for each in own:
+                yield heading.take(slice(start, start := start + len(each.sizes))), each
 
     def rounds(self, first: int, last: int) -> Iterator[tuple[Heading, Issued]]:
+        return ((heading, Issued.of(list(own))) for heading, own in self._rounds(first, last))
+
+    def _rounds(self, first: int, last: int) -> Iterator[tuple[Heading, Iterator[Issued]]]:
         query = self._select(rounds, "number", "heading")
         headings = dict(
             self._connection.execute(query.where(rounds.c.origin.between(first, last))).all()
         )
-        if headings:
-            for number, each in self._issued(issued.c.number.between(min(headings), max(headings))):
-                yield decode(headings[number], Heading), each
+        if not headings:
+            return
+        query = self._select(issued, "number", "data").order_by(issued.c.piece)
+        query = query.where(issued.c.number.between(min(headings), max(headings)))
+        with self._connection.execute(query.execution_options(yield_per=8)) as found:
+            for number, own in groupby(found, lambda row: row[0]):
+                yield decode(headings[number], Heading), (decode(data, Issued) for _, data in own)
 
     def scores(self, first: int, last: int) -> pl.DataFrame:
         query = self._select(scores, "rows").where(scores.c.origin.between(first, last))

@@ -1,14 +1,16 @@
-"""The record of each run, and what it published. These rows are never rewritten."""
+"""The record of each run. These rows are never rewritten."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from prequent.core.stack import Stack
 from prequent.engine.results import ALGORITHM, Publication
-from prequent.errors import PrequentError
-from prequent.store.codec import decode, encode
+from prequent.store import publications
 from prequent.store.schema import run_targets, runs, targets
 
 
@@ -21,7 +23,6 @@ class TargetRun:
     rounds: int
     replayed: int
     newest_origin: str | None
-    publication: Publication | None
 
 
 def start(connection: sa.Connection, now: datetime, *, full: bool) -> int:
@@ -32,7 +33,9 @@ def start(connection: sa.Connection, now: datetime, *, full: bool) -> int:
 def record(
     connection: sa.Connection, run_id: int, target_id: int, done: TargetRun, now: datetime
 ) -> None:
-    values = vars(done) | {"publication": done.publication and encode(done.publication)}
+    """The run's results must have been saved, since it publishes from them."""
+    publications.publish(connection, run_id, target_id)
+    values = vars(done)
     connection.execute(
         run_targets.insert().values(run_id=run_id, target_id=target_id, finished_at=now, **values)
     )
@@ -49,10 +52,17 @@ def listing(connection: sa.Connection) -> Sequence[Mapping[str, object]]:
 
 
 def published(connection: sa.Connection, run_id: int, target_id: int) -> Publication | None:
-    """What stood after that run, which may have had nothing new for this target."""
-    if connection.scalar(sa.select(runs.c.id).where(runs.c.id == run_id)) is None:
-        raise PrequentError(f"There is no run {run_id}. `prequent runs` lists them.")
-    done = run_targets.c
-    query = sa.select(done.publication).where(done.target_id == target_id, done.run_id <= run_id)
-    data = connection.scalar(query.order_by(done.run_id.desc()).limit(1))
-    return decode(data, Publication) if data else None
+    """What stood after that run, in one piece."""
+    if not (pieces := list(publications.published(connection, run_id, target_id))):
+        return None
+    first, names, columns = pieces[0], list[str](), []
+    for each in pieces:
+        columns.append([each.heading.series + len(names), each.heading.time, each.heading.horizon])
+        names += each.catalogue.roster.series
+    series, time, horizon = np.hstack(columns)
+    return Publication(
+        replace(first.catalogue, roster=replace(first.catalogue.roster, series=tuple(names))),
+        replace(first.heading, series=series, time=time, horizon=horizon),
+        Stack.of([each.composite for each in pieces]),
+        first.weights,
+    )

@@ -194,7 +194,17 @@ run_targets = Table(
     Column("rounds", Integer, nullable=False),
     Column("replayed", Integer, nullable=False),
     Column("newest_origin", Text),
-    Column("publication", LargeBinary),
+)
+
+# In pieces. `data` is null where there was nothing to publish, or it has been purged.
+publications = Table(
+    "publications",
+    metadata,
+    _link("target_id", "targets", key=True),
+    _link("run_id", "runs", key=True),
+    Column("piece", Integer, primary_key=True),
+    Column("fingerprint", Text),
+    Column("data", LargeBinary),
 )
 
 # Results: a cache.

@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby, takewhile
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from prequent.engine.events import Event
-from prequent.engine.issued import Issued
 from prequent.engine.results import Catalogue, Weights
-from prequent.store.codec import decode, encode
+from prequent.store.codec import encode
 from prequent.store.schema import alarm_events, checkpoints, issued, rounds, scores, weights
-from prequent.store.spool import Spool, Spooled
+from prequent.store.spool import Shelf, Spooled
 
 if TYPE_CHECKING:
     from prequent.engine.replay import Played
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 RECENT_CHECKPOINTS = 3
 CHECKPOINT_SPACING = 50
 
-_PIECE_BYTES = 32_000_000
+_BATCH_BYTES = 32_000_000
 
 REPLAYED = (rounds, issued, checkpoints, weights, alarm_events)
 
@@ -32,34 +31,27 @@ class Update:
     def __init__(self, catalogue: Catalogue, start: int, count: int) -> None:
         self.catalogue, self.start, self.count = catalogue, start, count
         self.rows: dict[sa.Table, list[dict[str, Any]]] = {t: [] for t in (*REPLAYED, scores)}
-        self._spool = Spool()
-        self._issued: dict[int, list[Spooled]] = {}
+        self.shelf = Shelf()
 
     def close(self) -> None:
-        self._spool.close()
+        self.shelf.close()
 
     def add_round(self, played: "Played", fingerprint: str) -> None:
-        number, origin, heading = played.number, played.heading.origin, encode(played.heading)
+        """What it issued must be on the shelf."""
+        number, origin = played.number, played.heading.origin
+        heading = self.shelf.put(encode(played.heading))
         self.rows[rounds].append(
             {"number": number, "origin": origin, "fingerprint": fingerprint, "heading": heading}
         )
-        data = memoryview(encode(played.issued))
-        starts = range(0, len(data), _PIECE_BYTES)
-        self._issued[number] = [self._spool.put(data[at : at + _PIECE_BYTES]) for at in starts]
-        for piece, place in enumerate(self._issued[number]):
-            self.rows[issued].append({"number": number, "piece": piece, "data": place})
+        places = self.shelf.places
+        for piece in takewhile(lambda piece: (number, piece) in places, count()):
+            self.rows[issued].append(
+                {"number": number, "piece": piece, "data": places[number, piece]}
+            )
         if number >= self.count - RECENT_CHECKPOINTS or (number + 1) % CHECKPOINT_SPACING == 0:
-            state = self._spool.put(encode(played.state))
+            state = self.shelf.put(encode(played.state))
             self.rows[checkpoints].append({"number": number, "state": state})
         self.add_weights(number, origin, played.weights)
-
-    def recall(self, numbers: Sequence[int]) -> dict[int, Issued]:
-        """What was issued in those of the rounds that have been added."""
-        return {
-            number: decode(b"".join(map(self._spool.get, self._issued[number])), Issued)
-            for number in numbers
-            if number in self._issued
-        }
 
     def add_weights(self, number: int, origin: int | None, given: Weights) -> None:
         reasons = {name: values.tolist() for name, values in given.reasons.items()}
@@ -83,16 +75,16 @@ class Update:
         last = self.rows[scores][-1:]
         piece = last[0]["piece"] + 1 if last and last[0]["number"] == number else 0
         about = {"number": number, "piece": piece, "origin": origin, "fingerprint": fingerprint}
-        self.rows[scores].append(about | {"rows": self._spool.put(rows)})
+        self.rows[scores].append(about | {"rows": self.shelf.put(rows)})
 
     def batches(self) -> Iterator[tuple[sa.Table, list[dict[str, Any]]]]:
-        """The rows to insert, with no more of them in memory at once than make one piece."""
+        """The rows to insert, with no more of them in memory at once than make one batch."""
         for table, rows in self.rows.items():
             batch, size = [], 0
             for row in rows:
                 spooled = {name: at for name, at in row.items() if isinstance(at, Spooled)}
-                batch.append(row | {name: self._spool.get(at) for name, at in spooled.items()})
+                batch.append(row | {name: self.shelf.get(at) for name, at in spooled.items()})
                 size += sum(at.size for at in spooled.values())
-                if size >= _PIECE_BYTES or row is rows[-1]:
+                if size >= _BATCH_BYTES or row is rows[-1]:
                     yield table, batch
                     batch, size = [], 0

@@ -44,21 +44,22 @@ _ALIKE_QUANTITIES, _ALIKE_PROBABILITIES = 0.1, 1.0
 class Adaptive(Method, frozen=True):
     """A target uses `odds` if it is an event or category, and otherwise the two before it."""
 
-    skill: Skill = msgspec.field(default_factory=Skill)
-    consensus: Consensus = msgspec.field(default_factory=Consensus)
-    corrections: Corrections = msgspec.field(default_factory=Corrections)
-    odds: Odds = msgspec.field(default_factory=Odds)
+    skill: Skill = Skill()
+    consensus: Consensus = Consensus()
+    corrections: Corrections = Corrections()
+    odds: Odds = Odds()
 
-    def learn(self, news: News, number: int, settings: Settings) -> Self:
-        members, lesson, notes = news.panel, news.lesson(number), news.issued.per_task
+    def taught(self, news: News, settings: Settings) -> Self:
+        members, lesson, notes = news.panel, news.lesson, news.issued.per_task
         if members.numeric:
             pool = Pool(notes["pool"], notes["bounds"])
             made = Proposals(notes["revision"], notes["offered"], notes["shares"])
             judged = _judge_quantities(members, lesson, notes["reference"], notes["luck"])
             stated = _with_spreads(lesson, members)
-            consensus = self.consensus.learn(stated, notes["standing"])
-            corrections = self.corrections.learn(stated, pool, made)
-            odds = self.odds
+            taught = type(self)(
+                consensus=Consensus.taught(stated, notes["standing"]),
+                corrections=self.corrections.taught(stated, pool, made),
+            )
         else:
             form = chances(members.forecasts)
             pooled = type(form)(notes["pool"], form.labels)
@@ -67,10 +68,14 @@ class Adaptive(Method, frozen=True):
                 for y, _ in lesson.entries
             ]
             judged = np.array(losses), form.coordinates, np.ones(len(pooled))
-            consensus, corrections = self.consensus, self.corrections
-            odds = self.odds.learn(lesson, pooled, notes["offered"], notes["shares"])
-        skill = self.skill.learn(lesson, members.task, members.model, *judged)
-        return type(self)(skill, consensus, corrections, odds)
+            taught = type(self)(odds=Odds.taught(lesson, pooled, notes["offered"], notes["shares"]))
+        skill = Skill.taught(lesson, members.task, members.model, *judged)
+        return msgspec.structs.replace(taught, skill=skill)
+
+    def settled(self) -> Self:
+        return type(self)(
+            self.skill.settled(), self.consensus, self.corrections.settled(), self.odds.settled()
+        )
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
         if not self.skill.started:
@@ -109,13 +114,14 @@ class Adaptive(Method, frozen=True):
         values = np.where((mixed > lower) & (mixed < upper), free, mixed).clip(lower, upper)
         values.sort(axis=1)
         pool = Pool(_at(STANDARD_LEVELS, levels, values), np.tile([lower, upper], (len(tasks), 1)))
-        made = self.corrections.propose(tasks.series, tasks.horizon, occasion.beat)
+        siblings = occasion.series_tasks[tasks.series]
+        made = self.corrections.propose(tasks.series, tasks.horizon, siblings, occasion.beat)
         if started and occasion.settings.corrections:
             values = pool.corrected(values, levels, made.applied)
         notes = {
             # Members are judged against the pool before its bounds, which may depend on the unit.
             "reference": _at(JUDGED, levels, free),
-            "luck": np.full(len(tasks), luck(float(len(tasks)))),
+            "luck": np.full(len(tasks), luck(float(occasion.series_tasks.sum()))),
             "standing": standing,
             "pool": pool.quantiles,
             "bounds": pool.bounds,
@@ -146,8 +152,9 @@ def uncorrected(issued: Issued) -> Stack:
 
 def _with_spreads(lesson: Lesson, members: Panel) -> Lesson:
     """Points that had no spread yet made a pool unlike any later one, which teaches it nothing."""
-    stated = np.array([form.states_uncertainty for form in members.forecasts.parts], float)
-    counts = members.total(stated[members.forecasts.part]) > 0
+    if not members.points.any():
+        return lesson
+    counts = np.bincount(members.task, ~members.points) > 0
     return replace(lesson, entries=[(outcome, sign * counts) for outcome, sign in lesson.entries])
 
 

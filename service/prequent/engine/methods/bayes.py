@@ -1,13 +1,11 @@
 """Bayes' rule on the priors, with the members' mixture: Draper's equation 6."""
 
-from math import inf, log2
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
-from prequent.core.ledger import Fading
+from prequent.core.ledger import Fading, half_life_of
 from prequent.engine.issued import News
 from prequent.engine.likelihood import log_likelihood
 from prequent.engine.methods.method import Method, Standings
@@ -22,20 +20,20 @@ class Bayes(Method, frozen=True):
     `forgetting` factor for each round that passes, and the priors are not.
     """
 
-    evidence: Fading = msgspec.field(default_factory=Fading)
+    evidence: Fading = Fading()
 
-    def learn(self, news: News, number: int, settings: Settings) -> Self:
+    def taught(self, news: News, settings: Settings) -> Self:
         members, gain = news.panel, np.zeros(len(news.panel))
         with np.errstate(divide="ignore"):
             log_weight = np.log(news.issued.per_voice["weight"])
-        for outcome, sign in news.entries():
+        for outcome, sign in news.lesson.entries:
             own = log_likelihood(members, outcome[members.task])
             mixed = np.full(len(outcome), -np.inf)
             np.logaddexp.at(mixed, members.task, log_weight + own)
             gain += (own - mixed[members.task]) * sign[members.task]
-        half_life = -1 / log2(settings.forgetting) if settings.forgetting < 1 else inf
+        half_life = half_life_of(settings.forgetting)
         beat = members.tasks.beat[members.task]
-        return type(self)(self.evidence.posted(beat, members.model, gain[:, None], half_life))
+        return type(self)(Fading.posted(beat, members.model, gain[:, None], half_life))
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
         kept = settings.forgetting ** (beat - self.evidence.newest)

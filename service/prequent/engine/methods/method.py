@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-import msgspec
 import numpy as np
 
+from prequent.core.additive import Additive
 from prequent.core.arrays import Floats, Ints
 from prequent.core.categories import Categories
 from prequent.core.distribution import Distribution
 from prequent.core.pools import mixture, tabulate_by_task
-from prequent.core.stack import by_form
+from prequent.core.stack import Stack, by_form
 from prequent.engine.issued import News
 from prequent.engine.panel import Panel
 from prequent.engine.settings import Settings
@@ -21,12 +21,16 @@ _NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True)
 class Occasion:
-    """The round at hand. `levels` are those at which a composite is tabulated."""
+    """The round at hand. `levels` are those at which a composite is tabulated.
+
+    A method may be handed the round in pieces. `series_tasks` counts all its tasks, by series.
+    """
 
     beat: float
     settings: Settings
     support: Support
     levels: Floats
+    series_tasks: Floats
 
     def tabulated(self, members: Panel, quantiles: Floats) -> Distribution:
         bounds = (self.support.lower, self.support.upper)
@@ -51,11 +55,16 @@ class Combined:
     per_voice: dict[str, Floats] = field(default_factory=dict)
 
 
-class Method(msgspec.Struct, frozen=True):
-    """A method's fields are its state. By default it mixes the members by their priors."""
+class Method(Additive, frozen=True):
+    """A method's fields are its state, to which evidence is added. By default it learns nothing,
+    and mixes the members by their priors."""
 
-    def learn(self, news: News, number: int, settings: Settings) -> Self:
-        """The state before round `number`. The news holds members' voices alone."""
+    def taught(self, news: News, settings: Settings) -> Self:
+        """What one piece of a step's news adds to the state. It holds members' voices alone."""
+        return type(self)()
+
+    def settled(self) -> Self:
+        """The state once every piece of a step has been added."""
         return self
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
@@ -79,7 +88,10 @@ def bounded_mixture(members: Panel, weight: Floats, occasion: Occasion) -> Distr
     mixed = mixture(members.forecasts, members.task, weight, occasion.levels)
     if np.isinf([occasion.support.lower, occasion.support.upper]).all():
         return mixed
-    reach = mixed.quantile(np.array([_NEGLIGIBLE, 1 - _NEGLIGIBLE]))
-    if reach.min() >= occasion.support.lower and reach.max() <= occasion.support.upper:
+    least, most = mixed.quantile(np.array([_NEGLIGIBLE, 1 - _NEGLIGIBLE])).T
+    past = (least < occasion.support.lower) | (most > occasion.support.upper)
+    if not len(tasks := np.flatnonzero(past)):
         return mixed
-    return occasion.tabulated(members, mixed.quantile(occasion.levels))
+    own = members.take(np.flatnonzero(past[members.task]))
+    bounded = occasion.tabulated(own, mixed.take(tasks).quantile(occasion.levels))
+    return Stack.of([mixed]).replace(tasks, bounded)

@@ -7,11 +7,11 @@ coefficients are all that needs to be kept.
 
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints, grown
 from prequent.core.dependence import ratio
+from prequent.core.ledger import Fading, fading, half_life_of
 from prequent.core.mixture import Mixture
 from prequent.core.stacking import cells, least_on_simplex
 from prequent.engine.issued import News
@@ -27,49 +27,43 @@ class Retrospective(Method, frozen=True):
     """The summed loss under weights w is `2 w @ slope + w @ curvature @ w`, plus a constant.
 
     Each member is measured from the composite of the time, which stands in for it where it was
-    absent. `counts` has each model's number of tasks, and `tasks` the number in all.
+    absent. `by_model` has each model's number of tasks and its slope. `tasks` counts them all.
     """
 
-    newest: float = 0.0
-    tasks: float = 0.0
-    counts: Floats = msgspec.field(default_factory=lambda: np.zeros(0))
-    slope: Floats = msgspec.field(default_factory=lambda: np.zeros(0))
-    curvature: Floats = msgspec.field(default_factory=lambda: np.zeros((0, 0)))
+    tasks: Fading = Fading()
+    by_model: Fading = Fading()
+    curvature: Fading = Fading()
 
-    def learn(self, news: News, number: int, settings: Settings) -> Self:
-        members, lesson = news.panel, news.lesson(number)
-        newest = max(self.newest, float(lesson.beat.max()))
-        kept = settings.forgetting ** (newest - lesson.beat)
+    def taught(self, news: News, settings: Settings) -> Self:
+        members, half_life = news.panel, half_life_of(settings.forgetting)
+        newest, kept = fading(news.lesson.beat, half_life)
         own, misses = _profiles(news)
-        count = max(len(self.counts), int(members.model.max()) + 1)
+        count = int(members.model.max()) + 1
         gaps = np.zeros((count, *misses.shape))
         gaps[members.model, members.task] = own
-        flat, weight = gaps.reshape(count, -1), kept * lesson.change
-        counts, slope, curvature = self._sums(count, settings.forgetting ** (newest - self.newest))
-        return type(self)(
-            newest,
-            self.tasks * settings.forgetting ** (newest - self.newest) + float(weight.sum()),
-            counts + np.bincount(members.model, weight[members.task], count),
-            slope + flat @ (misses * kept[:, None]).ravel(),
-            curvature + (gaps * weight[:, None]).reshape(count, -1) @ flat.T,
+        flat, weight = gaps.reshape(count, -1), kept * news.lesson.change
+        counts = np.bincount(members.model, weight[members.task])
+        sums = (
+            weight.sum().reshape(1, 1),
+            np.column_stack([counts, flat @ (misses * kept[:, None]).ravel()]),
+            (gaps * weight[:, None]).reshape(count, -1) @ flat.T,
         )
-
-    def _sums(self, count: int, kept: float = 1.0) -> tuple[Floats, Floats, Floats]:
-        curvature = grown(grown(self.curvature, count), count, axis=1)
-        return grown(self.counts, count) * kept, grown(self.slope, count) * kept, curvature * kept
+        return type(self)(*(Fading(half_life, newest, each) for each in sums))
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
-        usual = float(np.trace(self.curvature)) / max(float(self.counts.sum()), 1e-9)
-        if self.tasks < 1e-6 or usual < 1e-12:
+        tasks, voices = self.tasks.sums.sum(), self.by_model.sums[:, 0].sum()
+        usual = float(np.trace(self.curvature.sums)) / max(float(voices), 1e-9)
+        if tasks < 1e-6 or usual < 1e-12:
             return Standings(np.log(priors))
-        counts, slope, curvature = self._sums(int(models.max()) + 1)
+        counts, slope = self.by_model.of(models).T
+        curvature = grown(self.curvature.of(models), int(models.max()) + 1, axis=1)[:, models]
         # Where it was absent, a member is taken to have strayed from the composite as others do.
-        doubt = usual * (np.maximum(self.tasks - counts[models], 0) + _PRIOR_TASKS)
+        doubt = usual * (np.maximum(tasks - counts, 0) + _PRIOR_TASKS)
         weight = least_on_simplex(
-            curvature[models[:, None], models] + np.diag(doubt),
-            slope[models] - usual * _PRIOR_TASKS * priors / priors.sum(),
+            curvature + np.diag(doubt),
+            slope - usual * _PRIOR_TASKS * priors / priors.sum(),
         )
-        reasons = {"prior": priors, "evidence": counts[models]}
+        reasons = {"prior": priors, "evidence": counts}
         return Standings(np.log(np.maximum(weight, _LEAST_WEIGHT)), reasons)
 
 
@@ -79,9 +73,10 @@ def _profiles(news: News) -> tuple[Floats, Floats]:
     They are vectors whose squared length is a CRPS, over the task's scale.
     """
     members, composite = news.panel, news.issued.composite
+    entries = news.lesson.entries
     if not members.numeric:
         form, pooled = chances(members.forecasts), chances(composite).coordinates
-        misses = [(pooled - form.coordinates_of(y)) * sign[:, None] for y, sign in news.entries()]
+        misses = [(pooled - form.coordinates_of(y)) * sign[:, None] for y, sign in entries]
         return form.coordinates - pooled[members.task], np.sum(misses, axis=0)
     alike = Mixture(members.forecasts, members.task, members.normalised(np.ones(len(members))))
     start, width = cells(alike)
@@ -91,6 +86,6 @@ def _profiles(news: News) -> tuple[Floats, Floats]:
     root = np.sqrt(ratio(width, (mean * (1 - mean) * width).sum(axis=1, keepdims=True)))
     misses = [
         (pooled - ratio(start + width - y[:, None], width).clip(0, 1)) * sign[:, None]
-        for y, sign in news.entries()
+        for y, sign in entries
     ]
     return (own - pooled[members.task]) * root[members.task], np.sum(misses, axis=0) * root
