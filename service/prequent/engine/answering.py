@@ -59,7 +59,8 @@ class Plan:
                 "spread": dressing.spread,
             },
         )
-        return issued, Parts(np.bincount(voices.model, combined.weight), _by_author(members, mass))
+        by_model = np.bincount(voices.model, combined.weight).astype(float)
+        return issued, Parts(by_model, _by_author(members, mass))
 
     def weights(self, parts: Parts) -> Weights:
         """The round's, given the sum of its pieces' parts."""
