@@ -221,9 +221,9 @@ def test_a_fault_in_one_target_does_not_hold_up_the_next(workspace, tmp_path, mo
     for target in ("a", "b"):
         (file := tmp_path / f"{target}.csv").write_text(world.forecast_table(0, target=target))
         intake.ingest_forecasts(workspace, file)
-    usual = inputs.read
+    usual = inputs.stock
     monkeypatch.setattr(
-        inputs, "read", lambda *given: 1 / 0 if given[2].name == "a" else usual(*given)
+        inputs, "stock", lambda *given: 1 / 0 if given[2].name == "a" else usual(*given)
     )
     agenda = Agenda(workspace, Config(**QUIET), tmp_path)
     assert agenda.run_due() == ["recalibrate"]

@@ -6,10 +6,12 @@ from prequent.core.forms import FORMS
 from prequent.core.interval import Interval
 from prequent.engine.clock import EARLIEST
 from prequent.engine.inputs import Inputs
+from prequent.engine.knowledge import starts
 from prequent.engine.records import RETRACTED
 
 FORECAST_KEY = ["origin", "series", "time", "model", "scenario"]
 
+_KEPT = [*FORECAST_KEY, "block", "row", "form", "labels", "width"]
 _RETRACTION = pl.col("form") == RETRACTED
 
 
@@ -37,11 +39,12 @@ def judged(inputs: Inputs) -> pl.DataFrame:
 def counted(inputs: Inputs, *, intervals: bool = False) -> pl.DataFrame:
     """One forecast for each model, scenario and task: the standing version in the best form.
 
-    Bare intervals can be neither scored nor pooled, so they count only if asked for.
+    They are in the order of FORECAST_KEY. Bare intervals can be neither scored nor pooled, so
+    they count only if asked for.
     """
     standing = judged(inputs).filter("stands", (pl.col("form") != Interval.name) | intervals)
-    shared = standing.filter("shared").sort("precedence").unique(FORECAST_KEY, keep="first")
-    return pl.concat([standing.filter(~pl.col("shared")), shared])
+    best = standing.select(*_KEPT, "precedence").sort(*FORECAST_KEY, "precedence")
+    return best.filter(starts(*FORECAST_KEY)).drop("precedence")
 
 
 def deadline_of(versions: pl.DataFrame, inputs: Inputs) -> pl.Expr:

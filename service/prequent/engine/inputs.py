@@ -11,7 +11,7 @@ import polars as pl
 from prequent.core.arrays import Ints
 from prequent.core.stack import Stack
 from prequent.engine.clock import Span
-from prequent.engine.settings import Role, Target
+from prequent.engine.settings import Role, Settings, Target
 
 # Gives the forecasts at those (block, row) places, in that order.
 Load: TypeAlias = Callable[[Ints, Ints], Stack]
@@ -58,17 +58,25 @@ class Inputs:
     exclusions: Sequence[tuple[str, int]] = ()  # model and origin
     scenario_priors: Mapping[str, float] = field(default_factory=dict)
     peers: Callable[[], Sequence["Inputs"]] = list  # the other targets in its scenario group
+    known_step: Span | None = None  # for a frame that holds only some of the forecasts
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.target.settings
 
     @cached_property
     def step(self) -> Span:
-        if step := self.target.settings.step:
+        if self.known_step:
+            return self.known_step
+        return self.step_given(self.forecasts["origin"].unique(), self.forecasts["time"].unique())
+
+    def step_given(self, origins: pl.Series, times: pl.Series) -> Span:
+        if step := self.settings.step:
             return Span.parse(step)
-        clock, times = self.target.clock, self.forecasts["time"].unique()
+        clock = self.target.clock
         # One file's count can be an accident, such as horizon 1 from a Monday to its Saturday.
         fitting = [s for s in map(Span.parse, self.target.horizon_steps) if clock.divides(s, times)]
-        if len(fitting) == 1:
-            return fitting[0]
-        return clock.common_step(self.forecasts["origin"].unique(), times)
+        return fitting[0] if len(fitting) == 1 else clock.common_step(origins, times)
 
     def later(self, ticks: pl.Series, span: str) -> pl.Series:
         """Those moments moved on by a span, which may be a number of steps."""

@@ -65,11 +65,8 @@ def for_tasks(
     `counts` marks the rows that the choice of release lets through. The others still say that
     the outcome was known. One that is only an interval has `lower`, `upper` and a NaN value.
     """
-    chosen = released.with_columns(counts=_counts(release)).filter(
-        pl.col("counts") | pl.col("first")
-    )
     changes = tasks.select("task", *OUTCOME_KEY).join(
-        chosen, on=["series", "time"], nulls_equal=True, suffix="_of"
+        chosen(released, release), on=["series", "time"], nulls_equal=True, suffix="_of"
     )
     for name in ("origin", "horizon"):
         limited = pl.col(f"{name}_of")
@@ -82,6 +79,11 @@ def for_tasks(
     return changes.sort("task", "as_of", "counts", "own", "value").drop("own")
 
 
+def chosen(released: pl.DataFrame, release: Release | None) -> pl.DataFrame:
+    """The releases that the choice lets through, marked by `counts`, and the first ones."""
+    return released.with_columns(counts=_counts(release)).filter(pl.col("counts") | pl.col("first"))
+
+
 def _counts(release: Release | None) -> pl.Expr:
     if release is None or release == "latest":
         return pl.col("changed")
@@ -92,25 +94,28 @@ def _counts(release: Release | None) -> pl.Expr:
     )
 
 
-def _implied_zeros(
-    tasks: pl.DataFrame, released: pl.DataFrame, changes: pl.DataFrame
-) -> pl.DataFrame:
-    """An absent row is zero from the moment that any series has an outcome that late or later."""
-    reached = (
+def reached(rows: pl.DataFrame, released: pl.DataFrame) -> pl.DataFrame:
+    """The rows whose `time` any series' outcomes have reached or passed, with that `as_of`."""
+    firsts = (
         released.drop_nulls("time")
         .group_by("time")
         .agg(_AS_OF.min())
         .sort("time")
         .with_columns(_AS_OF.cum_min(reverse=True))
     )
+    timed = rows.drop_nulls().sort("time")
+    return timed.join_asof(firsts, on="time", strategy="forward").drop_nulls()
+
+
+def _implied_zeros(
+    tasks: pl.DataFrame, released: pl.DataFrame, changes: pl.DataFrame
+) -> pl.DataFrame:
+    """An absent row is zero from the moment that any series has an outcome that late or later."""
     stated = changes.group_by("task").agg(stated=_AS_OF.min())
     return (
-        tasks.select("task", "time")
-        .drop_nulls()
-        .sort("time")
-        .join_asof(reached, on="time", strategy="forward")
+        reached(tasks.select("task", "time"), released)
         .join(stated, on="task", how="left")
-        .filter(_AS_OF.is_not_null(), pl.col("stated").is_null() | (pl.col("stated") > _AS_OF))
+        .filter(pl.col("stated").is_null() | (pl.col("stated") > _AS_OF))
         .select("task", "as_of", value=0.0, counts=True)
     )
 

@@ -6,71 +6,50 @@ Each finding uses only what was known at the origin at which it is dated.
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Ints
+from prequent.core.arrays import Ints, ranges
+from prequent.engine.columns import Records, runs
 from prequent.engine.events import OVERDUE, STOPPED, Event, Example
-from prequent.engine.timeline import Timeline
+from prequent.engine.history import History
+from prequent.engine.summaries import NEVER, Summaries
 
 _REGULAR = 4  # submissions
 _RECENT = 12  # submissions, or releases, that show a habit
 _LEEWAY = 2  # rounds beyond the habit
 _GIVE_UP = 8  # rounds after which a missing outcome no longer keeps the alarm open
 
-_ROUND = pl.col("round")
+
+def lapses(history: History, summaries: Summaries) -> list[Event]:
+    return [*_stopped(summaries.presence, history.origins), *_overdue(summaries.waits, history)]
 
 
-def lapses(timeline: Timeline) -> list[Event]:
-    return [*_stopped(timeline), *_overdue(timeline)] if len(timeline) else []
-
-
-def _stopped(timeline: Timeline) -> list[Event]:
+def _stopped(presence: Records, origins: Ints) -> list[Event]:
     """A member is missed once it has skipped two rounds more than it lately has been apt to."""
-    skipped = (_ROUND.diff() - 1).fill_null(0)
-    habit = skipped.rolling_quantile(0.9, "lower", window_size=_RECENT, min_samples=_REGULAR)
-    missed = (
-        timeline.entries.group_by("model", "round")
-        .agg(pl.col("member").any())
-        .sort("model", "round")
-        .with_columns(
-            due=(_ROUND + habit.cast(pl.Int64) + _LEEWAY).over("model"),
-            back=_ROUND.shift(-1, fill_value=len(timeline)).over("model"),
-        )
-        .filter("member", pl.col("due") < pl.col("back"))
-    )
-    origins, events = timeline.origins.tolist(), []
-    for model, last, due, back in missed.select("model", "round", "due", "back").iter_rows():
-        events.append(Event("seen", STOPPED, model, due, origins[due], last + 1))
-        if back < len(timeline):
-            events.append(Event("cleared", STOPPED, model, back, origins[back]))
+    presence, events = presence[np.argsort(presence["model"], kind="stable")], []
+    for own in np.split(presence, runs(presence["model"])[0])[1:]:
+        last = own["round"]
+        back = np.append(last[1:], len(origins))
+        if (back - last <= _LEEWAY).all():
+            continue
+        skipped = pl.Series(np.diff(last, prepend=last[0] - 1) - 1)
+        habit = skipped.rolling_quantile(0.9, "lower", window_size=_RECENT, min_samples=_REGULAR)
+        due, model = last + habit.to_numpy() + _LEEWAY, int(own["model"][0])
+        missed = np.column_stack([last, due, back])[own["member"] & (due < back)]
+        for since, step, again in missed.astype(int).tolist():
+            events.append(Event("seen", STOPPED, model, step, int(origins[step]), since + 1))
+            if again < len(origins):
+                events.append(Event("cleared", STOPPED, model, again, int(origins[again])))
     return events
 
 
-def _overdue(timeline: Timeline) -> list[Event]:
+def _overdue(waits: Records, history: History) -> list[Event]:
     """An outcome is overdue two rounds after the wait that outcomes have lately had."""
-    count, origins = len(timeline), timeline.origins
-    # An outcome that is only an interval is no news, but it has arrived.
-    ranged = timeline.changes.drop_nulls("lower").select("task", first_as_of="as_of")
-    ranged.insert_column(1, pl.Series("step", np.searchsorted(origins, ranged["first_as_of"])))
-    exact = timeline.news.filter("fresh").select(ranged.columns)
-    heard = pl.concat([exact, ranged]).group_by("task").min()
-    tasks = timeline.tasks.filter(~pl.col("known"), pl.col("time").is_not_null())
-    tasks = tasks.join(heard, on="task", how="left", maintain_order="left")
-    step = tasks["step"]
-    due = np.maximum(np.searchsorted(origins, tasks["time"].to_numpy()), tasks["round"].to_numpy())
-    deadline = due + _usual_wait(step, due, count)[due] + _LEEWAY
-    late = (
-        tasks.with_columns(deadline=deadline)
-        .filter(pl.col("deadline") < step.fill_null(count).clip(upper_bound=count))
-        .unique(["series", "time"], keep="first", maintain_order=True)
-        .with_columns(end=pl.min_horizontal("step", pl.col("deadline") + _GIVE_UP))
-        .group_by("deadline", maintain_order=True)
-        .agg(
-            pl.len(),
-            pl.col("round", "series_number", "horizon").first(),
-            pl.max("end", "first_as_of"),
-            arrived=(pl.col("step") == pl.col("end")).fill_null(False).all(),
-        )
-        .sort("deadline")
-    )
+    count, origins = len(history.origins), history.origins
+    due = np.maximum(np.searchsorted(origins, waits["time"]), waits["round"])
+    deadline = due + _usual_wait(waits, due, count)[due] + _LEEWAY
+    missed = deadline < np.minimum(waits["step"], count)
+    if not missed.any():
+        return []
+    late = _by_deadline(waits[missed], deadline[missed], history)
     events, closing = [], None
     for start, size, number, series, horizon, end, as_of, arrived in late.iter_rows():
         if closing and closing.step <= start:
@@ -86,15 +65,41 @@ def _overdue(timeline: Timeline) -> list[Event]:
     return [*events, closing] if closing and closing.step <= count else events
 
 
-def _usual_wait(step: pl.Series, due: Ints, count: int) -> Ints:
-    """For each step, the rounds that outcomes lately took. It is endless before the first came."""
-    waits = (
-        pl.DataFrame({"step": step, "wait": step - pl.Series(due)})
-        .drop_nulls()
-        .group_by("step")
-        .agg(pl.col("wait").quantile(0.9, "lower"))
-        .sort("step")
-        .with_columns(pl.col("wait").rolling_median(_RECENT, min_samples=1).ceil().clip(0))
+def _by_deadline(waits: Records, deadline: Ints, history: History) -> pl.DataFrame:
+    """The outcomes that missed each deadline: how many, the first, and when the wait ended."""
+    series = ranges(waits["series"], waits["series"] + waits["count"])
+    step = pl.when(pl.col("step") != NEVER).then("step")
+    tasks = pl.DataFrame(np.repeat(waits, waits["count"])).with_columns(
+        step,
+        as_of=pl.when(step.is_not_null()).then("as_of"),
+        series=series,
+        name=pl.Series(history.roster.series).rank("ordinal").gather(series),
+        deadline=np.repeat(deadline, waits["count"]),
     )
-    known = np.searchsorted(waits["step"].to_numpy(), np.arange(count + 1), side="right")
-    return np.concatenate([[count], waits["wait"].to_numpy()]).astype(np.int64)[known]
+    return (
+        tasks.sort("round", "name", "time")
+        .unique(["series", "time"], keep="first", maintain_order=True)
+        .with_columns(end=pl.min_horizontal("step", pl.col("deadline") + _GIVE_UP))
+        .group_by("deadline", maintain_order=True)
+        .agg(
+            pl.len(),
+            pl.col("round", "series", "horizon").first(),
+            pl.max("end", "as_of"),
+            arrived=(pl.col("step") == pl.col("end")).fill_null(False).all(),
+        )
+        .sort("deadline")
+    )
+
+
+def _usual_wait(waits: Records, due: Ints, count: int) -> Ints:
+    """For each step, the rounds that outcomes lately took. It is endless before the first came."""
+    rows = np.flatnonzero(waits["step"] != NEVER)
+    rows = rows[np.lexsort((-due[rows], waits["step"][rows]))]
+    step, tasks = waits["step"][rows], waits["count"][rows]
+    first, running = runs(step)[0], np.cumsum(tasks)
+    # The ninth decile of each step's waits, where a row stands for many tasks.
+    place = (running - tasks)[first] + np.floor(0.9 * (np.add.reduceat(tasks, first) - 1))
+    decile = pl.Series((step - due[rows])[np.searchsorted(running, place, "right")])
+    usual = np.ceil(decile.rolling_median(_RECENT, min_samples=1).to_numpy()).clip(0)
+    known = np.searchsorted(step[first], np.arange(count + 1), side="right")
+    return np.concatenate([[count], usual]).astype(np.int64)[known]

@@ -1,64 +1,73 @@
-"""Numbers a target's rounds, tasks, series and models in order of first appearance."""
+"""Lays out counted forecasts as numbered entries and tasks."""
 
-import json
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from prequent.engine.inputs import Inputs, standing
-from prequent.engine.knowledge import starts
-from prequent.engine.results import Roster
+from prequent.core.arrays import Bools
+from prequent.engine.columns import attached, integers, runs
+from prequent.engine.history import History, numbers
 
 
-def roster_of(entries: pl.DataFrame, inputs: Inputs) -> Roster:
-    def as_they_appear(name: str) -> tuple[str, ...]:
-        return tuple(entries[name].unique(maintain_order=True))
+class Layout(NamedTuple):
+    """Some of a target's tasks, in order, and their forecasts.
 
-    declared = inputs.target.settings.categories
-    label_sets = entries.filter(pl.col("form") == "categories")["labels"].unique()
-    named = {label for labels in label_sets for label in json.loads(labels)}
-    return Roster(
-        models=as_they_appear("model"),
-        scenarios=as_they_appear("scenario"),
-        series=as_they_appear("series"),
-        categories=(*declared, *sorted(named - set(declared))) if named else (),
-    )
+    A task's number, `task`, is its row here. Its `serial` is its number among all the target's.
+    """
 
+    entries: pl.DataFrame
+    tasks: pl.DataFrame
 
-def _number(name: str, names: tuple[str, ...]) -> pl.Expr:
-    if not names:
-        return pl.col(name).to_physical().cast(pl.Int64)
-    return pl.col(name).replace_strict(names, range(len(names)), return_dtype=pl.Int64)
+    def cut_to(self, kept: Bools) -> "Layout":
+        if kept.all():
+            return self
+        entries = self.entries.filter(kept[self.entries["task"].to_numpy()])
+        return Layout(entries, self.tasks.filter(kept))
 
 
-def numbered(entries: pl.DataFrame, roster: Roster, inputs: Inputs) -> pl.DataFrame:
-    standings = [standing(model, inputs.rules) for model in roster.models]
-    member = pl.Series(
-        [role == "member" and prior > 0 for role, prior in standings], dtype=pl.Boolean
-    )
-    prior = pl.Series([prior for _, prior in standings], dtype=pl.Float64)
-    excluded = [
-        (pl.col("model") == roster.models.index(model)) & (pl.col("origin") == origin)
-        for model, origin in inputs.exclusions
-        if model in roster.models
-    ]
-    return entries.with_columns(
-        _number("model", roster.models),
-        _number("scenario", roster.scenarios),
-        round=starts("origin").cum_sum().cast(pl.Int64) - 1,
-        task=starts("origin", "series", "time").cum_sum().cast(pl.Int64) - 1,
-    ).with_columns(
-        member=pl.lit(member).gather("model") & ~pl.any_horizontal(False, *excluded),
-        prior=pl.lit(prior).gather("model"),
-    )
+def laid_out(counted: pl.DataFrame, history: History) -> Layout:
+    """`counted` holds whole rounds."""
+    roster, origin = history.roster, integers(counted["origin"])
+    first, sizes = runs(origin, integers(counted["series"]), integers(counted["time"]))
+    model = numbers(counted["model"], roster.models)
+    member = (history.member_priors > 0)[model]
+    for name, at in history.inputs.exclusions:
+        if name in roster.models:
+            own = slice(*np.searchsorted(origin, [at, at + 1]))
+            member[own] &= model[own] != roster.models.index(name)
+
+    tasks = counted[["origin", "series", "time"]][first]
+    task, number = np.arange(len(first)), np.searchsorted(history.origins, origin[first])
+    opens = np.searchsorted(number, number)
+    combined = np.logical_or.reduceat(member, first)
+    composites, counts = np.cumsum(combined) - combined, history.census.rounds["tasks"]
+    of_tasks = {
+        "task": task,
+        "round": number,
+        "serial": (np.cumsum(counts) - counts)[number] + task - opens,
+        "combined": combined,
+        "series_number": numbers(tasks["series"], roster.series),
+        "composite_row": composites - composites[opens],
+    }
+    of_entries = {
+        "model": model,
+        "scenario": numbers(counted["scenario"], roster.scenarios),
+        "round": np.repeat(number, sizes),
+        "task": np.repeat(task, sizes),
+        "member": member,
+        "prior": history.priors[model],
+    }
+    tasks = attached(tasks, of_tasks).hstack([history.inputs.horizons(tasks)])
+    return Layout(attached(counted, of_entries), tasks)
 
 
-def tasks_of(entries: pl.DataFrame, roster: Roster, inputs: Inputs) -> pl.DataFrame:
-    tasks = entries.group_by("task", maintain_order=True).agg(
-        pl.col("round", "origin", "series", "time").first(), combined=pl.col("member").any()
-    )
-    combined = pl.col("combined").cast(pl.Int64)
-    return tasks.with_columns(
-        inputs.horizons(tasks),
-        series_number=_number("series", roster.series),
-        composite_row=(combined.cum_sum() - combined).over("round"),
+def joined(parts: Sequence[Layout]) -> Layout:
+    """Layouts of successive rounds, which may have been cut, with their tasks numbered anew."""
+    entries, tasks = (pl.concat(frames, rechunk=True) for frames in zip(*parts, strict=True))
+    _, sizes = runs(entries["round"].to_numpy(), entries["task"].to_numpy())
+    task = np.arange(len(tasks))
+    return Layout(
+        attached(entries, {"task": np.repeat(task, sizes)}), attached(tasks, {"task": task})
     )

@@ -11,15 +11,14 @@ from prequent.core.stack import Stack
 from prequent.engine.settings import Target
 
 # Raise this with any change that alters results or their encoding: stores then rebuild them.
-ALGORITHM = 8
+ALGORITHM = 9
 
 COMPOSITE_NUMBER = -1
 
 AUDIT_PARTS = ("between_scenarios", "between_models", "within_models")
 
-# `loss` is the score on which a round's models can all be compared. `scale` is the series' mean
-# absolute change from one time to the next, up to the origin.
-SCORE_MEASURES = ("outcome", "loss", "scale", *SCORE_COLUMNS)
+# `loss` is the score on which a round's models can all be compared.
+SCORE_MEASURES = ("outcome", "loss", *SCORE_COLUMNS)
 SCORE_ROW = np.dtype(
     [
         *((name, "<i8") for name in ("origin", "time", "horizon")),

@@ -1,26 +1,45 @@
 """Scores every model's forecasts, and the composite's, against one choice of outcomes."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
-import xxhash
-from numpy.typing import NDArray
 
-from prequent.core.arrays import Floats, Ints, in_runs
+from prequent.core.arrays import Floats, Ints, in_runs, ranges
 from prequent.core.distribution import Distribution
+from prequent.core.pieces import in_pieces
 from prequent.core.quantiles import Quantiles
 from prequent.core.scores import score
 from prequent.core.stack import Stack, by_form
-from prequent.engine.clock import EARLIEST
+from prequent.engine import digests
+from prequent.engine.columns import Records, integers, records, runs
 from prequent.engine.inputs import Load
 from prequent.engine.issued import Issued
-from prequent.engine.knowledge import ends, starts
+from prequent.engine.panel import Panel
 from prequent.engine.results import COMPOSITE_NUMBER, SCORE_ROW
 from prequent.engine.timeline import Timeline
 
 _VALUES_AT_ONCE = 6_000_000
+# A revised outcome has its whole sheet scored and written again, so sheets are small.
+_FORECASTS_PER_SHEET = 500
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Tasks that share their levels. `about` has the columns that belong to each task.
+
+    Without a `panel` only the composite is scored, and without a `composite` each forecast is
+    scored as it was given.
+    """
+
+    about: Records
+    panel: Panel | None
+    composite: Stack | None
+    levels: Floats
+    exact: bool
+    log: bool
 
 
 class Scoring:
@@ -32,99 +51,121 @@ class Scoring:
     def __init__(
         self, timeline: Timeline, outcomes: Floats, *, log: bool = False, by_scenario: bool = False
     ) -> None:
-        self._timeline, self._log, self._by_scenario = timeline, log, by_scenario
+        self._timeline, self._log = timeline, log
+        self._by_scenario = by_scenario and "author" in timeline.entries.columns
         self._outcomes = np.log1p(np.where(outcomes < 0, np.nan, outcomes)) if log else outcomes
 
     @cached_property
-    def _tasks(self) -> NDArray[np.void]:
-        """A score row for each task, with the columns that belong to the task filled in."""
-        columns = self._timeline.tasks.select(
-            *("origin", "round", "task", "lag", "known"),
-            pl.col("time").fill_null(EARLIEST),
-            pl.col("horizon").fill_null(0),
-            series="series_number",
+    def _about(self) -> Records:
+        tasks, own = self._timeline.tasks, self._timeline.all_tasks
+        return records(
+            **{name: integers(tasks[name]) for name in ("origin", "time", "lag", "known")},
+            **{"round": own.round, "series": own.series, "horizon": own.horizon},
+            task=integers(tasks["serial"]),
             outcome=self._outcomes,
-            scale=np.nan if self._log else _naive_errors(self._timeline),
         )
-        rows = np.zeros(len(columns), SCORE_ROW)
-        for column in columns:
-            rows[column.name] = column.to_numpy()
-        return rows
 
-    def fingerprints(self) -> list[str]:
-        """For each round, a digest of all that its scores depend on."""
-        bounds = self._timeline.task_start
-        return [
-            xxhash.xxh3_128_hexdigest(own.encode() + self._tasks[start:stop].tobytes())
-            for own, start, stop in zip(
-                self._timeline.fingerprints, bounds, bounds[1:], strict=False
-            )
-        ]
+    def sheets(self, rounds: Ints) -> Records:
+        """Those rounds' tasks in runs, from `start` up to `stop`, which are stored as one `piece`.
 
-    def rows(
-        self, rounds: Ints, load: Load, issued: Callable[[Ints], Issued]
-    ) -> Iterator[NDArray[np.void]]:
-        """Score rows for those rounds, in pieces. A round's pieces follow one another."""
-        for tasks, levels, exact in self._pieces(rounds):
-            yield self._score(tasks, load, issued(tasks), levels, exact)
-
-    def _pieces(self, rounds: Ints) -> Iterator[tuple[Ints, Floats, bool]]:
-        """The tasks that have an outcome, in runs that share their levels."""
+        While a round's forecasts and composites stand, so do its runs, and each one's scores
+        change only with its `digest`.
+        """
         timeline = self._timeline
-        alike: dict[tuple[bytes, bool], list[int]] = {}
-        for number in rounds.tolist():
-            levels, exact = timeline.levels[number]
-            alike.setdefault((levels.tobytes(), exact), []).append(number)
-        for numbers in alike.values():
-            tasks = timeline.tasks_of(np.array(numbers))
-            tasks = tasks[~np.isnan(self._outcomes[tasks])]
-            for piece in in_runs(tasks, timeline.task_sizes[tasks], _VALUES_AT_ONCE):
-                yield piece, *timeline.levels[numbers[0]]
+        tasks = timeline.tasks_of(rounds)
+        about, starts = self._about[tasks], timeline.entry_start
+        before = starts[tasks] - starts[timeline.task_start[about["round"]]]
+        first, size = runs(about["round"], piece := before // _FORECASTS_PER_SHEET)
+        each = digests.of_rows(*(about[name] for name in ("task", "outcome", "lag", "known")))
+        return records(
+            round=about["round"][first],
+            piece=piece[first],
+            start=tasks[first],
+            stop=tasks[first] + size,
+            digest=np.add.reduceat(each, first),
+        )
 
-    def composite_rows(
-        self, rounds: Ints, issued: Callable[[Ints], Issued]
-    ) -> Iterator[NDArray[np.void]]:
+    def filled(
+        self, sheets: Records, issued: Callable[[Ints], Issued]
+    ) -> Iterator[tuple[np.void, Records]]:
+        """Each of the sheets, with its score rows."""
+        begun: deque[Records] = deque()
+
+        def jobs() -> Iterator[_Job]:
+            for run, tasks in self._runs(sheets):
+                begun.append(run)
+                yield self._job(tasks, issued)
+
+        resolved = np.append(0, np.cumsum(~np.isnan(self._outcomes)))
+        for sheet in sheets[resolved[sheets["start"]] == resolved[sheets["stop"]]]:
+            yield sheet, np.empty(0, SCORE_ROW)
+        for rows in in_pieces(_scored, jobs()):
+            run = begun.popleft()
+            cuts = np.searchsorted(rows["task"], self._about["task"][run["start"][1:]])
+            yield from zip(run, np.split(rows, cuts), strict=True)
+
+    def rows(self, rounds: Ints, load: Load, issued: Callable[[Ints], Issued]) -> Iterator[Records]:
+        """Score rows for those rounds, in pieces. A round's pieces follow one another."""
+        chosen = self._runs(self.sheets(rounds))
+        return in_pieces(_scored, (self._job(tasks, issued) for _, tasks in chosen))
+
+    def composite_rows(self, rounds: Ints, issued: Callable[[Ints], Issued]) -> Iterator[Records]:
         """As `rows`, for the composite alone."""
         combined = self._timeline.tasks["combined"].to_numpy()
-        for tasks, levels, exact in self._pieces(rounds):
-            if len(tasks := tasks[combined[tasks]]):
-                rows = self._scored(tasks, issued(tasks).composite, levels, exact)
-                rows["model"], rows["scenario"] = COMPOSITE_NUMBER, -1
-                yield rows
+        chosen = (tasks[combined[tasks]] for _, tasks in self._runs(self.sheets(rounds)))
+        jobs = (self._job(tasks, issued, models=False) for tasks in chosen if len(tasks))
+        return in_pieces(_scored, jobs)
 
-    def _score(
-        self, tasks: Ints, load: Load, issued: Issued, levels: Floats, exact: bool
-    ) -> NDArray[np.void]:
-        timeline = self._timeline
-        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks), load))
-        if self._by_scenario and panel.author is not None:
-            own = np.flatnonzero(panel.author == panel.model)
-            forecasts, task, model = panel.forecasts.take(own), panel.task[own], panel.model[own]
-            scenario = panel.scenario[own]
-        else:
-            forecasts = Stack.of([panel.voices.forecasts, issued.composite])
-            task = np.concatenate([panel.voices.task, panel.combined])
-            composite = np.full(len(panel.combined), COMPOSITE_NUMBER)
-            model, scenario = (
-                np.concatenate([panel.voices.model, composite]),
-                np.full(len(task), -1),
-            )
-        rows = self._scored(tasks[task], forecasts, levels, exact)
-        rows["model"], rows["scenario"] = model, scenario
-        return rows[np.argsort(task, kind="stable")]
+    def _runs(self, sheets: Records) -> Iterator[tuple[Records, Ints]]:
+        """The sheets that have an outcome, in runs that share their levels, with those tasks."""
+        timeline, resolved = self._timeline, ~np.isnan(self._outcomes)
+        running = np.append(0, np.cumsum(timeline.task_sizes * resolved))
+        sizes = running[sheets["stop"]] - running[sheets["start"]]
+        alike: dict[tuple[bytes, bool], list[int]] = {}
+        for row in np.flatnonzero(sizes).tolist():
+            levels, exact = timeline.levels[sheets["round"][row]]
+            alike.setdefault((levels.tobytes(), exact), []).append(row)
+        for rows in map(np.array, alike.values()):
+            for run in in_runs(rows, sizes[rows], _VALUES_AT_ONCE):
+                tasks = ranges(sheets["start"][run], sheets["stop"][run])
+                yield sheets[run], tasks[resolved[tasks]]
 
-    def _scored(
-        self, tasks: Ints, forecasts: Stack, levels: Floats, exact: bool
-    ) -> NDArray[np.void]:
-        outcomes = self._outcomes[tasks]
-        scores = score(
-            _logged(forecasts, levels) if self._log else forecasts, outcomes=outcomes, levels=levels
-        )
-        scores["loss"] = np.where(exact & ~np.isnan(scores["wis"]), scores["wis"], scores["crps"])
-        rows: NDArray[np.void] = self._tasks[tasks]
-        for name, values in scores.items():
-            rows[name] = values
-        return rows
+    def _job(self, tasks: Ints, issued: Callable[[Ints], Issued], *, models: bool = True) -> _Job:
+        timeline, about = self._timeline, self._about[tasks]
+        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks))) if models else None
+        composite = None if models and self._by_scenario else issued(tasks).composite
+        levels, exact = timeline.levels[int(about["round"][0])]
+        return _Job(about, panel, composite, levels, exact, self._log)
+
+
+def _contenders(job: _Job) -> tuple[Stack, Ints, Ints | int, Ints | int]:
+    """The forecasts to score, with the task, model and scenario of each."""
+    panel, composite = job.panel, job.composite
+    if panel is None:
+        assert composite is not None
+        return composite, np.arange(len(composite)), COMPOSITE_NUMBER, -1
+    if composite is None:
+        own = np.flatnonzero(panel.author == panel.model)
+        return panel.forecasts.take(own), panel.task[own], panel.model[own], panel.scenario[own]
+    voices = panel.voices
+    task = np.concatenate([voices.task, panel.combined])
+    model = np.concatenate([voices.model, np.full(len(panel.combined), COMPOSITE_NUMBER)])
+    return Stack.of([voices.forecasts, composite]), task, model, -1
+
+
+def _scored(job: _Job) -> Records:
+    forecasts, task, model, scenario = _contenders(job)
+    judged = _logged(forecasts, job.levels) if job.log else forecasts
+    scores = score(judged, outcomes=job.about["outcome"][task], levels=job.levels)
+    scores["loss"] = np.where(job.exact & ~np.isnan(scores["wis"]), scores["wis"], scores["crps"])
+    order = np.argsort(task, kind="stable")
+    rows = np.zeros(len(job.about), SCORE_ROW)
+    for name in job.about.dtype.names or ():
+        rows[name] = job.about[name]
+    rows = rows.take(task[order])
+    for name, values in {"model": model, "scenario": scenario, **scores}.items():
+        rows[name] = np.broadcast_to(values, len(order))[order]
+    return rows
 
 
 def _logged(forecasts: Stack, levels: Floats) -> Distribution:
@@ -134,22 +175,3 @@ def _logged(forecasts: Stack, levels: Floats) -> Distribution:
         own = form.levels if type(form) is Quantiles else levels
         parts.append(Quantiles.at(own, np.log1p(np.maximum(form.quantile(own), 0))))
     return Stack(parts, forecasts.part)
-
-
-def _naive_errors(timeline: Timeline) -> pl.Series:
-    """For each task, the mean absolute change of its series between times up to its origin."""
-    value = pl.col("value")
-    change = pl.when(~starts("series")).then(value.diff().abs())
-    history = (
-        timeline.released.filter(ends("outcome"), value.is_not_nan(), pl.col("time").is_not_null())
-        .with_columns(change=change)
-        .drop_nulls("change")
-        .select(
-            "series",
-            origin="time",
-            scale=(pl.col("change").cum_sum() / pl.col("change").cum_count()).over("series"),
-        )
-    )
-    tasks = timeline.tasks.select("series", "origin")
-    found = tasks.join_asof(history, on="origin", by="series", check_sortedness=False)
-    return found["scale"].fill_null(np.nan)

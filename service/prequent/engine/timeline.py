@@ -7,26 +7,27 @@ changes the numbering of an earlier one. That is what makes results repeatable b
 import json
 from functools import cached_property
 
-import msgspec
 import numpy as np
 import polars as pl
-import xxhash
 
 from prequent.core.arrays import Floats, Ints, in_runs, ranges
 from prequent.core.categories import Categories, OrderedCategories
 from prequent.core.forms import FORMS
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.stack import Stack, by_form
-from prequent.engine import deadlines, knowledge, numbering, scenarios, tidings
-from prequent.engine.beats import beats
+from prequent.engine import deadlines, knowledge, scenarios, tidings
+from prequent.engine.census import Census
 from prequent.engine.clock import LATEST
-from prequent.engine.inputs import Inputs, Load, standing
+from prequent.engine.columns import integers
+from prequent.engine.digests import Digests
+from prequent.engine.history import History
+from prequent.engine.inputs import Inputs, Load
 from prequent.engine.knowledge import ends
+from prequent.engine.numbering import Layout, laid_out
 from prequent.engine.panel import Panel, Tasks
-from prequent.engine.results import ALGORITHM
 from prequent.engine.scenario_evidence import evidence
 from prequent.engine.settings import Release
-from prequent.engine.support import suggested_kinds
+from prequent.engine.summaries import summarised
 
 _FORECAST_COLUMNS = ("model", "scenario", "member", "prior")
 _SCENARIO_COLUMNS = ("chance", "author")
@@ -39,37 +40,40 @@ _NUMBERS_PER_FORECAST, _NUMBERS_PER_TASK = 25, 150
 class Timeline:
     """`entries` has a row per counted forecast, `tasks` per task, and `news` per task and step.
 
-    Step `i` comes just before round `i`. One more step follows the last round.
+    Step `i` comes just before round `i`. One more step follows the last round. Made from inputs,
+    a timeline holds all of their tasks. Made from a history, it holds those of the `layout`, and
+    can be played up to the step before `stop`.
     """
 
     def __init__(
-        self, inputs: Inputs, *, weigh_scenarios: bool = True, intervals: bool = False
+        self,
+        source: Inputs | History,
+        layout: Layout | None = None,
+        *,
+        weigh_scenarios: bool = True,
+        intervals: bool = False,
     ) -> None:
-        self.inputs = inputs
-        self.settings = inputs.target.settings
-        entries = deadlines.counted(inputs, intervals=intervals).sort(deadlines.FORECAST_KEY)
-        self.roster = numbering.roster_of(entries, inputs)
-        self.entries = numbering.numbered(entries, self.roster, inputs)
-        self.origins: Ints = self.entries["origin"].unique(maintain_order=True).to_numpy()
-        self.released = knowledge.releases(inputs)
-        if inputs.target.categorical:
-            self.released = knowledge.number_categories(self.released, self.roster.categories)
-        self.tasks = numbering.tasks_of(self.entries, self.roster, inputs)
+        if isinstance(source, Inputs):
+            counted = deadlines.counted(source, intervals=intervals)
+            source = History(source, Census().then(counted))
+            layout = laid_out(counted, source)
+        assert layout is not None
+        self.history, self.inputs, self.settings = source, source.inputs, source.settings
+        self.roster, self.origins, self.released = source.roster, source.origins, source.released
+        self.kinds, self.beats, self.stop = source.kinds, source.beats, len(self) + 1
+        self.tasks = layout.tasks
         self.changes = self._changes_for(self.settings.release)
         self.tasks = tidings.with_knowledge(self.tasks, self.changes, self.origins)
         self.news = tidings.news(self.tasks, self.changes, self.origins)
-        self.kinds = suggested_kinds(self.released, self.origins)
 
-        columns = self.tasks.select("round", "series_number", pl.col("horizon").fill_null(0))
-        number, series, horizon = (column.to_numpy() for column in columns)
-        self.beats = beats(self.origins)
+        columns = ("round", "series_number", "horizon")
+        number, series, horizon = (integers(self.tasks[name], 0) for name in columns)
         self.all_tasks = Tasks(number, series, horizon, self.beats[number])
-        self.stop = len(self) + 1
         steps = np.arange(len(self) + 2)
-        self.task_start = np.searchsorted(self.all_tasks.round, steps)
+        self.task_start = np.searchsorted(number, steps)
         self.news_start = np.searchsorted(self.news["step"].to_numpy(), steps)
 
-        self._index(self.entries)
+        self._index(layout.entries)
         self.odds: scenarios.Odds | None = None
         if weigh_scenarios and any(self.roster.scenarios):
             self._weigh_scenarios()
@@ -88,19 +92,13 @@ class Timeline:
         priors = self.inputs.scenario_priors
         self.odds = scenarios.Odds(self.roster.scenarios, priors, evidence(self, method), shared)
         self._index(scenarios.weighed(self.entries, self.odds, joint=method == "bma"))
-        if method == "bma":
-            # Bayes' rule has been applied to scenarios and models together, and is in the priors.
-            self.settings = msgspec.structs.replace(self.settings, method="equal")
+        self.settings = self.history.settings_in_force
 
     def next_members(self) -> pl.DataFrame:
         """The entries of a task that every member answers after all that is known. Under
         scenarios, these are the models and scenarios of the newest round."""
-        standings = [standing(model, self.inputs.rules) for model in self.roster.models]
-        priors = pl.Series(
-            [prior * (role == "member") for role, prior in standings], dtype=pl.Float64
-        )
-        rows = pl.DataFrame({"prior": priors}).with_columns(model=pl.int_range(pl.len()))
-        rows = rows.filter(pl.col("prior") > 0)
+        models = np.flatnonzero(self.history.member_priors)
+        rows = pl.DataFrame({"prior": self.history.priors[models], "model": models})
         if self.odds is None or rows.is_empty():
             return rows
         newest = self.entries.filter(
@@ -200,24 +198,9 @@ class Timeline:
         return in_runs(rounds, sizes[rounds], most_values)
 
     @cached_property
-    def fingerprints(self) -> list[str]:
-        """For each round, a digest of all that its results depend on, earlier rounds included."""
-        shape = (ALGORITHM, self.settings, str(self.inputs.step), self.roster.categories)
-        digest = xxhash.xxh3_128(msgspec.msgpack.encode(shape))
-        news = [column.to_numpy() for column in self.news]
-        names = np.array([xxhash.xxh3_64_intdigest(m.encode()) for m in self.roster.models], "u8")
-        forecasts = [*self._entry.values(), names[self._entry["model"]]]
-        prints = []
-        for number, (origin, kind) in enumerate(zip(self.origins, self.kinds, strict=True)):
-            entries = slice(*self.entry_start[self.task_start[number : number + 2]])
-            heard = slice(*self.news_start[number : number + 2])
-            digest.update(np.array([origin, kind]).tobytes())
-            for column in forecasts:
-                digest.update(column[entries].tobytes())
-            for column in news:
-                digest.update(column[heard].tobytes())
-            prints.append(digest.hexdigest())
-        return prints
+    def fingerprints(self) -> Digests:
+        """For each round, a digest of all that its results depend on. Not for a window."""
+        return summarised(self).fingerprints(self.history)
 
 
 def _with_spread(forecasts: Stack, spread: str) -> Stack:

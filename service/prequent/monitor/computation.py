@@ -1,9 +1,13 @@
 """Computes one target's new results from a snapshot of the store. Nothing here writes."""
 
+from collections.abc import Mapping
+
 import msgspec
 import numpy as np
 import sqlalchemy as sa
 
+from prequent.core.arrays import Ints
+from prequent.engine.events import Event
 from prequent.engine.lapses import lapses
 from prequent.engine.replay import Replay
 from prequent.engine.results import Catalogue
@@ -11,9 +15,11 @@ from prequent.engine.scoring import Scoring
 from prequent.engine.settings import Target
 from prequent.engine.step import state_type
 from prequent.engine.timeline import Timeline
+from prequent.engine.windows import Windows
 from prequent.monitor.workspace import Progress
 from prequent.store import batches, inputs, runs
 from prequent.store.results import Results
+from prequent.store.spool import Shelf
 from prequent.store.targets import StoredTarget
 from prequent.store.update import Update
 
@@ -27,14 +33,13 @@ def resume(
 ) -> Replay:
     """A replay that starts from the last checkpoint which the current inputs leave standing,
     and from round `latest` at the latest."""
-    load, results = timeline.inputs.load, Results(connection, stored.id)
-    if not stored.readable:
-        return Replay(timeline, load)
-    # Each fingerprint covers the rounds before it, so the matches are an unbroken run.
-    unchanged = sum(map(str.__eq__, results.round_fingerprints(), timeline.fingerprints))
-    before = unchanged if latest is None else min(unchanged, latest)
-    start, state = results.checkpoint(before, state_type(timeline.settings))
-    return Replay(timeline, load, results.recall, start=start, state=state)
+    results, kind = Results(connection, stored.id), state_type(timeline.settings)
+    start, state = 0, None
+    if stored.readable:
+        start, state = results.checkpoint(timeline.fingerprints[:latest], kind)
+    replay = Replay(timeline, timeline.inputs.load, results.recall, start=start, state=state)
+    replay.kept_by(Shelf())
+    return replay
 
 
 def compute(
@@ -45,38 +50,76 @@ def compute(
     *,
     full: bool,
 ) -> tuple[Update, runs.TargetRun]:
-    timeline = Timeline(inputs.read(connection, stored.id, target))
-    results = Results(connection, stored.id)
-    replay = resume(connection, stored, timeline, latest=0 if full else None)
-    update = Update(Catalogue(target, timeline.roster), replay.start, len(timeline))
-    replay.kept_by(update.shelf)
-    for played in replay:
-        update.add_round(played, timeline.fingerprints[played.number])
-        progress(stored.name, played.number + 1, len(timeline))
-    update.add_weights(len(timeline), None, replay.next_weights())
-    update.add_events(replay.events, lapses(timeline))
-    _rescore(update, replay, [] if full else results.score_fingerprints())
+    stock = inputs.stock(connection, stored.id, target)
+    results, resumed = Results(connection, stored.id), stored.readable and not full
+    work = _Work(Windows(stock, results.survey() if resumed else None), results, resumed=resumed)
+    work.rescore_old_rounds()
+    work.play(progress)
 
-    settings = msgspec.structs.asdict(target.settings) | {"step": str(timeline.inputs.step)}
+    history, update = work.windows.history, work.update
+    settings = msgspec.structs.asdict(history.settings) | {"step": str(history.inputs.step)}
     return update, runs.TargetRun(
         newest_batch=batches.newest(connection),
-        settings=msgspec.to_builtins(settings | {"models": timeline.inputs.rules}),
-        rounds=len(timeline),
-        replayed=len(timeline) - replay.start,
-        newest_origin=target.clock.text(timeline.origins[-1]) if len(timeline) else None,
+        settings=msgspec.to_builtins(settings | {"models": history.inputs.rules}),
+        rounds=update.count,
+        replayed=update.count - update.start,
+        newest_origin=target.clock.text(history.origins[-1]) if update.count else None,
     )
 
 
-def _rescore(update: Update, replay: Replay, stored: list[str]) -> None:
-    timeline = replay.timeline
-    scoring = Scoring(timeline, timeline.outcomes())
-    prints = scoring.fingerprints()
-    changed = [n for n, new in enumerate(prints) if n >= len(stored) or stored[n] != new]
-    unscored = set(changed)
-    for rows in scoring.rows(np.array(changed, np.int64), replay.load, replay.issued):
-        numbers, first = np.unique(rows["round"], return_index=True)
-        for number, own in zip(numbers.tolist(), np.split(rows, first[1:]), strict=True):
-            update.add_scores(number, int(timeline.origins[number]), prints[number], own.tobytes())
-            unscored.discard(number)
-    for number in unscored:
-        update.add_scores(number, int(timeline.origins[number]), prints[number], b"")
+class _Work:
+    """Fills an update. It lets go of each window before it lays out the next."""
+
+    def __init__(self, windows: Windows, results: Results, *, resumed: bool) -> None:
+        self.windows, self._results, history = windows, results, windows.history
+        self._fingerprints = windows.survey.summaries.fingerprints(history)
+        kind = state_type(history.settings_in_force)
+        start, self._state = results.checkpoint(self._fingerprints, kind) if resumed else (0, None)
+        catalogue = Catalogue(history.inputs.target, history.roster)
+        self.update = Update(catalogue, windows.survey, history.scales, start)
+
+    def rescore_old_rounds(self) -> None:
+        windows = self.windows
+        for rounds in windows.runs(windows.changed[windows.changed < self.update.start]):
+            known = self._results.score_fingerprints(rounds.tolist())
+            self._score(self._replay(windows.whole(rounds), self.update.start), rounds, known)
+
+    def play(self, progress: Progress) -> None:
+        windows, update = self.windows, self.update
+        rounds = np.arange(update.start, update.count)
+        # One more step follows the last round, so there is work even with no round to play.
+        runs = windows.runs(rounds) or [rounds]
+        events = [event for run in runs for event in self._play(run, progress)]
+        update.add_events(events, lapses(windows.history, windows.survey.summaries))
+
+    def _play(self, rounds: Ints, progress: Progress) -> list[Event]:
+        update = self.update
+        start = int(rounds.min(initial=update.count))
+        stop = start + len(rounds) + (start + len(rounds) == update.count)
+        replay = self._replay(self.windows.playing(start, stop), start)
+        for played in replay:
+            update.add_round(played, str(self._fingerprints[played.number]))
+            progress(update.catalogue.target.name, played.number + 1, update.count)
+        self._score(replay, rounds, {})
+        if stop > update.count:
+            update.add_weights(update.count, None, replay.next_weights())
+        self._state = replay.state
+        return replay.events
+
+    def _replay(self, timeline: Timeline, start: int) -> Replay:
+        load = timeline.inputs.load
+        replay = Replay(timeline, load, self._results.recall, start=start, state=self._state)
+        replay.kept_by(self.update.shelf)
+        return replay
+
+    def _score(self, replay: Replay, rounds: Ints, known: Mapping[tuple[int, int], str]) -> None:
+        """Scores the sheets of those rounds, apart from those whose fingerprints are `known`."""
+        timeline = replay.timeline
+        scoring = Scoring(timeline, timeline.outcomes())
+        sheets = scoring.sheets(rounds)
+        listed = sheets[["round", "piece", "digest"]].tolist()
+        stale = [known.get((number, piece)) != str(digest) for number, piece, digest in listed]
+        for sheet, rows in scoring.filled(sheets[np.array(stale, bool)], replay.issued):
+            number, piece, _, _, digest = sheet.tolist()
+            origin = int(timeline.origins[number])
+            self.update.add_scores(number, piece, origin, str(digest), rows.tobytes())

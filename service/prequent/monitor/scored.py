@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Ints
+from prequent.core.arrays import Floats, Ints
+from prequent.engine.columns import runs
 from prequent.engine.results import COMPOSITE_NUMBER, SCORE_MEASURES, SCORE_ROW, Roster
+from prequent.engine.scales import Scales
 from prequent.engine.settings import COMPOSITE
 from prequent.monitor.queries import View
 from prequent.store import scores
@@ -27,21 +29,22 @@ class Source:
     view: View
     roster: Roster
     pieces: Callable[[], Iterable[_Packed]]
+    scales: Callable[[], Scales] | None = None
 
     @classmethod
     def stored(cls, view: View) -> "Source":
         span = (view.scope.first, view.scope.last)
         pieces = partial(scores.pieces, view.connection, view.stored.id, *span)
-        return cls(view, view.catalogue.roster, pieces)
+        return cls(view, view.catalogue.roster, pieces, cache(view.results.scales))
 
 
 class Scored:
     """The selected scored forecasts of some targets that have the same clock and keys.
 
     A chunk holds whole tasks, of one large target or of many small ones. Beside the columns of
-    SCORE_ROW it can have the keys, `series_number`, `model_number` and `apart`, which marks the
-    tasks that were known at their origin, unless the selection names their horizon. Names are enums
-    in text order, and moments are ticks: `shown` gives both as users see them.
+    SCORE_ROW it can have the keys, `series_number`, `model_number`, `scale` and `apart`, which
+    marks the tasks that were known at their origin, unless the selection names their horizon. Names
+    are enums in text order, and moments are ticks: `shown` gives both as users see them.
 
     A pass over the chunks fills in `total`, `apart` and `judged`, the targets with any other row.
     """
@@ -103,10 +106,20 @@ class Scored:
             *(show(table[name]) for name, show in moments if name in table.columns),
         )
 
+    def _scales(self, owner: Ints, rows: pl.DataFrame) -> Floats:
+        series, rounds = rows["series"].to_numpy(), rows["round"].to_numpy()
+        values = np.full(len(rows), np.nan)
+        for first, size in zip(*runs(owner), strict=True):
+            if scales := self._sources[owner[first]].scales:
+                own = slice(first, first + size)
+                values[own] = scales().of(series[own], rounds[own])
+        return values
+
     def _frame(self, run: Sequence[tuple[int, _Packed]], columns: set[str]) -> pl.DataFrame:
         horizons = self._scope.horizons
         needed = {*columns, "model", "series", "known", *(["horizon"] if horizons else [])}
         needed |= {"time"} if "horizon" in needed else set()
+        needed |= {"round"} if "scale" in needed else set()
         layout = SCORE_ROW[[name for name in SCORE_ROW.names or () if name in needed]]
         rows = unpack(b"".join(data for _, data in run), layout)
         sizes = [len(data) // SCORE_ROW.itemsize for _, data in run]
@@ -121,6 +134,8 @@ class Scored:
             "apart": (rows["known"] != 0) & (not horizons),
         }
         made |= {name: key.gather(series) for name, key in self._keys.items() if name in columns}
+        if "scale" in columns:
+            made["scale"] = pl.Series(self._scales(owner, rows), nan_to_null=True)
         if "scenario" in columns:
             place = self._first_scenario[owner] + rows["scenario"].to_numpy() + 1
             made["scenario"] = self._scenarios.gather(place)

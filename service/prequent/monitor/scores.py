@@ -73,7 +73,9 @@ class Judged:
         kept = [
             spool.put(rows.tobytes()) for rows in scoring.rows(rounds, replay.load, replay.issued)
         ]
-        return Source(view, timeline.roster, partial(map, spool.get, kept))
+        history = timeline.history
+        scales = None if log else lambda: history.scales
+        return Source(view, timeline.roster, partial(map, spool.get, kept), scales)
 
     def each(self) -> Iterator[tuple[View, Scored]]:
         """Target by target."""

@@ -25,8 +25,8 @@ _TAKEN = {
     adjustment alarms apart block category changed combined composite_row delivery entry family
     first form index issued labels late len line lower mean member members method model_number n
     n_known nominal observed outcome own participation precedence prior probability quantile
-    relative_skill rmse row sample series_number share shared shift size stamp stands stretch
-    undated upper value variance verdict weight width z_mean z_sd
+    relative_skill rmse row sample scale serial series_number share shared shift size stamp stands
+    stretch undated upper value variance verdict weight width z_mean z_sd
     """.split(),  # noqa: SIM905
 } - {"series"}
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 from numpy.typing import NDArray
 
 from prequent.core.cores import for_each
@@ -51,7 +52,7 @@ def _plain(value: object) -> object:
         return [value.part, [[form.name, form.labels, form.numbers] for form in value.parts]]
     if isinstance(value, np.ndarray):
         little = value.astype(value.dtype.newbyteorder("<"), copy=False)
-        return [little.dtype.str, little.shape, little.tobytes()]
+        return [dtype_to_descr(little.dtype), little.shape, little.tobytes()]
     raise NotImplementedError(type(value))
 
 
@@ -65,4 +66,4 @@ def _restore(kind: type, value: Any) -> object:
 
 def _array(value: Any) -> NDArray[Any]:
     dtype, shape, data = value
-    return np.frombuffer(data, dtype).reshape(shape)
+    return np.frombuffer(data, descr_to_dtype(dtype)).reshape(shape)

@@ -1,6 +1,7 @@
 """Reads a target's stored inputs for the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,14 +9,17 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from prequent.core.arrays import ranges
+from prequent.core.arrays import Ints, ranges
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Target
+from prequent.engine.stock import HOLDING, Stock
 from prequent.store import models, scenarios, targets
 from prequent.store.batches import live
-from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW, load, names_by_id
+from prequent.store.blocks import FORECAST_ROW, OUTCOME_ROW, load
 from prequent.store.codec import unpack
-from prequent.store.schema import batch_targets, batches, blocks
+from prequent.store.schema import batch_targets, batches, blocks, names
+
+_ORIGINS_PER_STATEMENT = 1000
 
 _ABOUT = {"block": pl.Int64, "delivery": pl.Int32, "stamp": pl.Int64}
 _ABOUT_FORECASTS = _ABOUT | {
@@ -26,31 +30,115 @@ _ABOUT_FORECASTS = _ABOUT | {
     "labels": pl.Categorical,
 }
 
+# Building a statement takes longer than running it, so those for every target are built once.
+_TARGET = sa.bindparam("target", type_=sa.Integer)
+_MINE = (blocks.c.target_id == _TARGET) & live(blocks.c.batch_id)
+_BLOCKS = (
+    sa.select(blocks.c["keys"], blocks.c.id, batches.c.delivery, batch_targets.c.stamp)
+    .join(batches, batches.c.id == blocks.c.batch_id)
+    .join(batch_targets, batch_targets.c.batch_id == blocks.c.batch_id)
+    .where(_MINE, batch_targets.c.target_id == _TARGET)
+)
+_OUTCOMES = _BLOCKS.add_columns(blocks.c.numbers).where(blocks.c.origin.is_(None))
+_FORECASTS = (
+    _BLOCKS.add_columns(blocks.c.origin, batches.c.restated, *blocks.c["width", "form", "labels"])
+    .where(blocks.c.origin.is_not(None))
+    .order_by(blocks.c.origin)
+)
+_FORECASTS_AT = _FORECASTS.where(blocks.c.origin.in_(sa.bindparam("origins", expanding=True)))
+_HOLDINGS = (
+    sa.select(blocks.c.origin, sa.func.count(), sa.func.max(blocks.c.id))
+    .add_columns(sa.func.sum(sa.func.length(blocks.c["keys"])) // FORECAST_ROW.itemsize)
+    .where(_MINE, blocks.c.origin.is_not(None))
+    .group_by(blocks.c.origin)
+    .order_by(blocks.c.origin)
+)
+_NAMES = sa.select(names.c.kind, names.c.id, names.c.text).where(names.c.target_id == _TARGET)
+
 
 def read(connection: sa.Connection, target_id: int, target: Target) -> Inputs:
-    is_outcome = blocks.c.form == OUTCOME
-    forecasts = _rows(connection, target_id, ~is_outcome, _ABOUT_FORECASTS, FORECAST_ROW)
-    outcomes = _rows(connection, target_id, is_outcome, _ABOUT, OUTCOME_ROW)
-    outcomes = _with_ends(connection, target_id, outcomes)
-    series, scenario, category = (
-        names_by_id(connection, target_id, kind) for kind in ("series", "scenario", "category")
-    )
-    return Inputs(
-        target,
-        forecasts.with_columns(
-            _named(forecasts["model"], models.names_by_id(connection)),
-            _named(forecasts["scenario"], scenario),
-            _named(forecasts["series"], series),
-        ),
-        outcomes.with_columns(
-            _named(outcomes["series"], series), _named(outcomes["category"], category)
-        ),
-        partial(load, connection),
-        models.rules(connection, target_id),
-        models.excluded(connection, target_id),
-        scenarios.priors(connection, target_id),
-        partial(_peers, connection, target),
-    )
+    reader = _Reader(connection, target_id)
+    return replace(reader.without_forecasts(target), forecasts=reader.forecasts())
+
+
+def stock(connection: sa.Connection, target_id: int, target: Target) -> Stock:
+    reader = _Reader(connection, target_id)
+    holdings = np.array(list(map(tuple, reader.run(_HOLDINGS))), HOLDING)
+    inputs = reader.without_forecasts(target)
+    return Stock(inputs, holdings, reader.forecasts, models.renames(connection))
+
+
+class _Names:
+    """Turns ids into an enum in text order. Id 0 stands for no name."""
+
+    def __init__(self, by_id: Mapping[int, str]) -> None:
+        ordered = pl.Enum(sorted(set(by_id.values())))
+        self._lookup = pl.Series([None, *by_id.values()], dtype=ordered)
+        self._position = np.zeros(max(by_id, default=0) + 1, np.uint32)
+        self._position[list(by_id)] = np.arange(1, len(by_id) + 1)
+
+    def of(self, ids: pl.Series) -> pl.Series:
+        return self._lookup.gather(self._position[ids.to_numpy()]).alias(ids.name)
+
+
+class _Reader:
+    def __init__(self, connection: sa.Connection, target_id: int) -> None:
+        self._connection, self._target_id = connection, target_id
+        by_id: dict[str, dict[int, str]] = {"series": {}, "scenario": {}, "category": {}}
+        for kind, id_, text in self.run(_NAMES):
+            by_id[kind][id_] = text
+        by_id["model"] = models.names_by_id(connection)
+        self._names = {kind: _Names(own) for kind, own in by_id.items()}
+
+    def run(self, query: sa.Select[*tuple[Any, ...]], **values: object) -> Sequence[Any]:
+        return self._connection.execute(query, {"target": self._target_id, **values}).all()
+
+    def without_forecasts(self, target: Target) -> Inputs:
+        connection, target_id = self._connection, self._target_id
+        return Inputs(
+            target,
+            pl.DataFrame(),
+            self._outcomes(),
+            partial(load, connection),
+            models.rules(connection, target_id),
+            models.excluded(connection, target_id),
+            scenarios.priors(connection, target_id),
+            partial(_peers, connection, target),
+        )
+
+    def forecasts(self, origins: Ints | None = None) -> pl.DataFrame:
+        found = self.run(_FORECASTS) if origins is None else list(self._at(origins))
+        return self._rows(found, _ABOUT_FORECASTS, FORECAST_ROW)
+
+    def _at(self, origins: Ints) -> Iterator[Any]:
+        for start in range(0, len(origins), _ORIGINS_PER_STATEMENT):
+            some = origins[start : start + _ORIGINS_PER_STATEMENT]
+            yield from self.run(_FORECASTS_AT, origins=some.tolist())
+
+    def _outcomes(self) -> pl.DataFrame:
+        """`lower` and `upper` are null unless an outcome is only an interval."""
+        found = self.run(_OUTCOMES)
+        rows = self._rows(found, _ABOUT, OUTCOME_ROW)
+        ends, start = np.full((2, len(rows)), np.nan), 0
+        for keys, *_, numbers in found:
+            given = np.frombuffer(numbers, "<f8").reshape(-1, 2)
+            ends[:, start : start + len(given)] = given.T
+            start += len(keys) // OUTCOME_ROW.itemsize
+        named = zip(("lower", "upper"), ends, strict=True)
+        return rows.hstack([pl.Series(name, end, nan_to_null=True) for name, end in named])
+
+    def _rows(
+        self, found: Sequence[Any], about: Mapping[str, Any], layout: np.dtype[np.void]
+    ) -> pl.DataFrame:
+        """A row per version, with the columns that it shares with the rest of its block."""
+        sizes = np.array([len(row[0]) // layout.itemsize for row in found], np.int64)
+        heads = pl.DataFrame([row[1 : len(about) + 1] for row in found], about, orient="row")
+        keys = unpack(b"".join(row[0] for row in found), layout)
+        own = [
+            self._names[each.name].of(each) if each.name in self._names else each for each in keys
+        ]
+        place = pl.Series("row", ranges(np.zeros_like(sizes), sizes))
+        return pl.DataFrame([*own, *heads[np.repeat(np.arange(len(sizes)), sizes)], place])
 
 
 def _peers(connection: sa.Connection, target: Target) -> list[Inputs]:
@@ -63,47 +151,3 @@ def _peers(connection: sa.Connection, target: Target) -> list[Inputs]:
         and stored.target.settings.scenario_group == group
         and (stored.target.clock.kind == "integer") == (target.clock.kind == "integer")
     ]
-
-
-def _rows(
-    connection: sa.Connection,
-    target_id: int,
-    kind: sa.ColumnElement[bool],
-    about: Mapping[str, Any],
-    layout: np.dtype[np.void],
-) -> pl.DataFrame:
-    """A row per version, with the columns that it shares with the rest of its block."""
-    columns = (
-        *(blocks.c.id, batches.c.delivery, batch_targets.c.stamp, blocks.c.origin),
-        *(batches.c.restated, blocks.c.width, blocks.c.form, blocks.c.labels),
-    )
-    found: Sequence[Any] = connection.execute(
-        sa.select(*columns[: len(about)], blocks.c["keys"])
-        .join(batches, batches.c.id == blocks.c.batch_id)
-        .join(batch_targets, batch_targets.c.batch_id == blocks.c.batch_id)
-        .where(blocks.c.target_id == target_id, batch_targets.c.target_id == target_id)
-        .where(kind, live(blocks.c.batch_id))
-    ).all()
-    sizes = np.array([len(row[-1]) // layout.itemsize for row in found], np.int64)
-    heads = pl.DataFrame([row[:-1] for row in found], schema=about, orient="row")
-    rows = unpack(b"".join(row[-1] for row in found), layout)
-    place = pl.Series("row", ranges(np.zeros_like(sizes), sizes))
-    return rows.hstack(heads[np.repeat(np.arange(len(sizes)), sizes)]).with_columns(place)
-
-
-def _with_ends(connection: sa.Connection, target_id: int, outcomes: pl.DataFrame) -> pl.DataFrame:
-    """Adds `lower` and `upper`, which are null unless an outcome is only an interval."""
-    mine = (blocks.c.target_id == target_id) & (blocks.c.form == OUTCOME) & (blocks.c.width > 0)
-    query = sa.select(blocks.c.id, blocks.c.numbers).where(mine, live(blocks.c.batch_id))
-    ends = np.full((len(outcomes), 2), np.nan)
-    for block, data in connection.execute(query):
-        ends[(outcomes["block"] == block).to_numpy()] = np.frombuffer(data, "<f8").reshape(-1, 2)
-    return outcomes.hstack(pl.DataFrame(ends, ["lower", "upper"], orient="row").fill_nan(None))
-
-
-def _named(ids: pl.Series, names: Mapping[int, str]) -> pl.Series:
-    ordered = pl.Enum(sorted(set(names.values())))
-    lookup = pl.Series(ids.name, [None, *names.values()], dtype=ordered)
-    position = np.zeros(max(names, default=0) + 1, np.uint32)
-    position[list(names)] = np.arange(1, len(names) + 1)
-    return lookup.gather(position[ids.to_numpy()])

@@ -20,6 +20,11 @@ def names_by_id(connection: sa.Connection) -> dict[int, str]:
     return dict(connection.execute(sa.select(models.c.id, models.c.name)).all())
 
 
+def renames(connection: sa.Connection) -> list[tuple[int, str]]:
+    renamed = sa.select(models.c.id, models.c.name).where(models.c.name != models.c.submitted_as)
+    return [(id_, name) for id_, name in connection.execute(renamed.order_by(models.c.id))]
+
+
 def ids(connection: sa.Connection, wanted: Iterable[str]) -> dict[str, int]:
     """An id for each name, as submitted. Unknown models are added."""
     if new := sorted(set(wanted) - current_names(connection).keys()):

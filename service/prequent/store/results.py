@@ -3,21 +3,26 @@
 import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 import sqlalchemy as sa
 
 from prequent.engine.issued import Issued, Key
-from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue, Heading
+from prequent.engine.results import ALGORITHM, Catalogue, Heading
+from prequent.engine.scales import Scales
 from prequent.store import rosters
-from prequent.store.codec import decode, encode, unpack
+from prequent.store.codec import decode, encode
 from prequent.store.schema import checkpoints, issued, results, rounds, scores, weights
 from prequent.store.update import CHECKPOINT_SPACING, RECENT_CHECKPOINTS, REPLAYED, Update
 
 if TYPE_CHECKING:
+    from prequent.engine.digests import Digests
     from prequent.engine.methods.method import Method
     from prequent.engine.step import State
+    from prequent.engine.survey import Survey
+
+T = TypeVar("T")
 
 
 class Results:
@@ -31,27 +36,50 @@ class Results:
         return query.where(table.c.target_id == self._target_id).order_by(table.c.number)
 
     def catalogue(self) -> Catalogue:
-        query = sa.select(results.c.catalogue).where(results.c.target_id == self._target_id)
-        return decode(self._connection.execute(query).scalar_one(), Catalogue)
+        return self._whole(results.c.catalogue, Catalogue)
 
-    def round_fingerprints(self) -> list[str]:
-        return list(self._connection.scalars(self._select(rounds, "fingerprint")))
+    def survey(self) -> "Survey":
+        from prequent.engine.survey import Survey
 
-    def score_fingerprints(self) -> list[str]:
-        query = self._select(scores, "fingerprint").where(scores.c.piece == 0)
-        return list(self._connection.scalars(query))
+        return self._whole(results.c.survey, Survey)
+
+    def scales(self) -> Scales:
+        return self._whole(results.c.scales, Scales)
+
+    def _whole(self, column: sa.Column[bytes], kind: type[T]) -> T:
+        query = sa.select(column).where(results.c.target_id == self._target_id)
+        return decode(self._connection.execute(query).scalar_one(), kind)
+
+    def score_fingerprints(self, numbers: Sequence[int]) -> dict[tuple[int, int], str]:
+        """By round and piece."""
+        query = self._select(scores, "number", "piece", "fingerprint")
+        return {
+            (number, piece): fingerprint
+            for start in range(0, len(numbers), 500)
+            for number, piece, fingerprint in self._connection.execute(
+                query.where(scores.c.number.in_(numbers[start : start + 500]))
+            )
+        }
 
     def origins(self) -> list[int]:
         return list(self._connection.scalars(self._select(rounds, "origin")))
 
     def checkpoint(
-        self, before: int, kind: "type[State[Method]]"
+        self, fingerprints: "Digests", kind: "type[State[Method]]"
     ) -> "tuple[int, State[Method] | None]":
-        """The latest round, no later than `before`, that a replay can start from, and its state."""
-        query = self._select(checkpoints, "number", "state").where(checkpoints.c.number < before)
-        latest = query.order_by(None).order_by(checkpoints.c.number.desc()).limit(1)
-        found = self._connection.execute(latest).first()
-        return (found.number + 1, decode(found.state, kind)) if found else (0, None)
+        """The latest round that follows only rounds with those fingerprints and can be started
+        from, and its state. A fingerprint covers the rounds before it too."""
+        same = (rounds.c.target_id == checkpoints.c.target_id) & (
+            rounds.c.number == checkpoints.c.number
+        )
+        made = sa.select(rounds.c.fingerprint).where(same).scalar_subquery()
+        query = self._select(checkpoints, "number").add_columns(made)
+        found = self._connection.execute(query.where(checkpoints.c.number < len(fingerprints)))
+        standing = [number for number, made in found if made == str(fingerprints[number])]
+        if not standing:
+            return 0, None
+        query = self._select(checkpoints, "state").where(checkpoints.c.number == standing[-1])
+        return standing[-1] + 1, decode(self._connection.execute(query).scalar_one(), kind)
 
     def recall(self, keys: Sequence[Key]) -> dict[Key, Issued]:
         # SQLite uses no index for a list of pairs, so the rounds are listed for each piece.
@@ -86,11 +114,6 @@ class Results:
             for number, own in groupby(found, lambda row: row[0]):
                 yield decode(headings[number], Heading), (decode(data, Issued) for _, data in own)
 
-    def scores(self, first: int, last: int) -> pl.DataFrame:
-        query = self._select(scores, "rows").where(scores.c.origin.between(first, last))
-        pieces = self._connection.scalars(query.order_by(scores.c.piece))
-        return unpack(b"".join(pieces), SCORE_ROW)
-
     def weights(self, origins: tuple[int, int] | None) -> pl.DataFrame:
         """Those of the rounds between two origins, or else those that a next round would get."""
         when = weights.c.origin.between(*origins) if origins else weights.c.origin.is_(None)
@@ -118,11 +141,12 @@ class Results:
         return pl.DataFrame(rows, schema_overrides=kinds, infer_schema_length=None)
 
     def save(self, update: Update, run_id: int, revision: int) -> None:
-        for table in REPLAYED:
+        for table in (*REPLAYED, scores):
             self._delete(table, table.c.number >= update.start)
-        self._delete(scores, scores.c.number >= update.count)
-        if rescored := [{"old": row["number"]} for row in update.rows[scores] if not row["piece"]]:
-            self._delete(scores, scores.c.number == sa.bindparam("old"), rescored)
+        old_rounds = [row for row in update.rows[scores] if row["number"] < update.start]
+        if rescored := [{"n": row["number"], "p": row["piece"]} for row in old_rounds]:
+            same = (scores.c.number == sa.bindparam("n")) & (scores.c.piece == sa.bindparam("p"))
+            self._delete(scores, same, rescored)
         old = checkpoints.c.number < update.count - RECENT_CHECKPOINTS
         self._delete(checkpoints, old & ((checkpoints.c.number + 1) % CHECKPOINT_SPACING != 0))
         for table, rows in update.batches():
@@ -130,6 +154,7 @@ class Results:
         rosters.replace(self._connection, self._target_id, update.catalogue.roster)
         self._delete(results, sa.true())
         summary = {"run_id": run_id, "revision": revision, "catalogue": encode(update.catalogue)}
+        summary |= {"survey": encode(update.survey), "scales": encode(update.scales)}
         self._connection.execute(
             results.insert().values(target_id=self._target_id, algorithm=ALGORITHM, **summary)
         )

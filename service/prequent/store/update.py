@@ -9,12 +9,14 @@ import sqlalchemy as sa
 
 from prequent.engine.events import Event
 from prequent.engine.results import Catalogue, Weights
+from prequent.engine.scales import Scales
 from prequent.store.codec import encode
 from prequent.store.schema import alarm_events, checkpoints, issued, rounds, scores, weights
 from prequent.store.spool import Shelf, Spooled
 
 if TYPE_CHECKING:
     from prequent.engine.replay import Played
+    from prequent.engine.survey import Survey
 
 # Most changes touch the newest rounds. An older one costs at most this many rounds of replay more.
 RECENT_CHECKPOINTS = 3
@@ -28,8 +30,9 @@ REPLAYED = (rounds, issued, checkpoints, weights, alarm_events)
 class Update:
     """These replace the stored results from round `start` on. Close it when it has been saved."""
 
-    def __init__(self, catalogue: Catalogue, start: int, count: int) -> None:
-        self.catalogue, self.start, self.count = catalogue, start, count
+    def __init__(self, catalogue: Catalogue, survey: "Survey", scales: Scales, start: int) -> None:
+        self.catalogue, self.survey, self.scales = catalogue, survey, scales
+        self.start, self.count = start, scales.rounds
         self.rows: dict[sa.Table, list[dict[str, Any]]] = {t: [] for t in (*REPLAYED, scores)}
         self.shelf = Shelf()
 
@@ -70,10 +73,9 @@ class Update:
             {"number": n, "events": encode(own)} for n, own in steps.items()
         ]
 
-    def add_scores(self, number: int, origin: int, fingerprint: str, rows: bytes) -> None:
-        """A round's pieces must come one after another."""
-        last = self.rows[scores][-1:]
-        piece = last[0]["piece"] + 1 if last and last[0]["number"] == number else 0
+    def add_scores(
+        self, number: int, piece: int, origin: int, fingerprint: str, rows: bytes
+    ) -> None:
         about = {"number": number, "piece": piece, "origin": origin, "fingerprint": fingerprint}
         self.rows[scores].append(about | {"rows": self.shelf.put(rows)})
 

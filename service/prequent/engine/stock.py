@@ -1,0 +1,64 @@
+"""A target's stored inputs, whose forecasts are fetched a few rounds at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from prequent.core.arrays import Ints, in_runs
+from prequent.engine import deadlines
+from prequent.engine.clock import Span
+from prequent.engine.columns import Records, integers, opening
+from prequent.engine.inputs import Inputs
+
+_VERSIONS_AT_ONCE = 1_000_000
+
+# Blocks are only ever added or voided, so their number and newest id tell which ones an origin has.
+HOLDING = np.dtype([(name, np.int64) for name in ("origin", "blocks", "newest", "versions")])
+
+
+class Stock:
+    """`inputs` lacks the forecasts. `holdings` has a row for each origin that has any, in order.
+
+    `versions` fetches those of some origins, in order of origin. `renames` are the models' ids that
+    no longer go by the names that they were submitted under, with their present names.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        holdings: Records,
+        versions: Callable[[Ints], pl.DataFrame],
+        renames: list[tuple[int, str]],
+    ) -> None:
+        self.inputs, self.holdings, self.versions = inputs, holdings, versions
+        target = inputs.target
+        # With the holdings, this decides which forecasts count and what they are called.
+        self.basis = msgspec.msgpack.encode(
+            (target.clock, target.categorical, inputs.settings, renames)
+        )
+        self._newest: tuple[Ints, Span, pl.DataFrame] | None = None
+
+    def sizes(self, origins: Ints) -> Ints:
+        return self.holdings["versions"][np.searchsorted(self.holdings["origin"], origins)]
+
+    def runs(self, origins: Ints) -> list[Ints]:
+        """Those origins in runs that fit in memory."""
+        return in_runs(origins, self.sizes(origins).astype(float), _VERSIONS_AT_ONCE)
+
+    def counted(
+        self, origins: Ints, step: Span, versions: pl.DataFrame | None = None
+    ) -> pl.DataFrame:
+        """The forecasts that count at those origins. The newest answer is kept for one more use."""
+        held, self._newest = self._newest, None
+        if held and np.array_equal(held[0], origins) and held[1] == step:
+            return held[2]
+        del held
+        fetched = self.versions(origins) if versions is None else versions
+        counted = deadlines.counted(replace(self.inputs, forecasts=fetched, known_step=step))
+        if versions is not None:
+            origin = integers(counted["origin"])
+            self._newest = origin[opening(origin)], step, counted
+        return counted
