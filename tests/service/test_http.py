@@ -1,6 +1,9 @@
 import gzip
 import io
+import os
 import re
+import socket
+import sys
 
 import polars as pl
 import pytest
@@ -12,6 +15,7 @@ from prequent.monitor import forecasts, listings, mending
 from prequent.monitor.access import Http, create_token, revoke_token
 from prequent.scheduler.agenda import Agenda
 from prequent.scheduler.config import Config
+from prequent.web import peers
 from prequent.web.app import create_app
 from prequent.web.tables import TABLES
 
@@ -135,6 +139,25 @@ def test_other_sites_pages_are_refused_on_loopback(client):
     assert client.post("/api/runs", headers=link).status_code == 403
     for headers in (link, {"Origin": "http://localhost:8000"}, {"Host": "[::1]:8000"}):
         assert client.get("/api/runs", headers=headers).status_code == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whose a socket is")
+def test_another_account_needs_a_token_on_loopback(workspace, monkeypatch):
+    reader = bearer(workspace, "reader")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        ours = server.getsockname()
+        with socket.create_connection(ours) as caller, server.accept()[0]:
+            theirs, url = caller.getsockname(), f"http://127.0.0.1:{ours[1]}"
+            found = peers._find(theirs, ours)
+            assert (found.uid, found.inode) == (os.geteuid(), os.fstat(caller.fileno()).st_ino)
+            client = TestClient(create_app(workspace), url, client=theirs)
+            assert client.get("/api/runs").status_code == 200
+            with monkeypatch.context() as patch:
+                patch.setattr(peers, "_find", lambda *_: found._replace(uid=found.uid + 1))
+                asked = [("/api/runs", {}), ("/api/runs", reader), ("/healthz", {})]
+                answers = [client.get(path, headers=who).status_code for path, who in asked]
+                assert answers == [401, 200, 200]
+        assert peers.is_another_account(theirs, ours)  # It has hung up, so nobody vouches for it.
 
 
 @pytest.mark.both_databases

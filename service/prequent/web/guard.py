@@ -21,6 +21,7 @@ from prequent.errors import PrequentError
 from prequent.monitor.access import Http, is_loopback, token_for
 from prequent.monitor.workspace import Workspace
 from prequent.store.tokens import Token
+from prequent.web.peers import is_another_account
 from prequent.web.refusals import response_for
 
 _READING = ("GET", "HEAD")
@@ -64,7 +65,7 @@ class Guard:
         _check_site(headers, method)
         if path == _PROBE and method in _READING:
             return None
-        if (secret := _secret(headers)) is None and not self._http.needs_tokens:
+        if (secret := _secret(headers)) is None and self._is_trusted(scope):
             return _LOCAL
         token = await run_in_threadpool(token_for, self._workspace, secret) if secret else None
         address = (scope.get("client") or ["unknown"])[0]
@@ -77,6 +78,11 @@ class Guard:
         if token.access != "write" and method not in _READING:
             raise HTTPException(403, "This token can only read. Use one with write access.")
         return token
+
+    def _is_trusted(self, scope: Scope) -> bool:
+        """Another account may be a stranger, or a proxy that does not say that it is one."""
+        ends = scope.get("client"), scope.get("server")
+        return not self._http.needs_tokens and not is_another_account(*ends)
 
     def _count(self, caller: str) -> None:
         if not self._limiter.hit(self._rate, caller):

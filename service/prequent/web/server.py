@@ -22,6 +22,7 @@ class Server:
     """Takes the port at once, so that a clash shows before anything has been changed.
 
     While it is entered, SIGTERM and SIGINT set `stop`, and let the requests in hand finish.
+    A second Ctrl-C does not wait for them.
     """
 
     def __init__(self, app: ASGIApp, http: Http, stop: threading.Event) -> None:
@@ -48,6 +49,7 @@ class Server:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def _signalled(self, sig: int, frame: FrameType | None) -> None:
+        self._server.force_exit = self._stop.is_set() and sig == signal.SIGINT
         self._stop.set()
         self._server.should_exit = True
 
