@@ -14,8 +14,13 @@ class _Handler(BaseHTTPRequestHandler):
             if self.server.status == 200:
                 self.server.received.append(body | {"path": self.path, "headers": self.headers})
             self.send_response(self.server.status)
+            self.send_header("Location", "/sign-in")
             self.end_headers()
             self.wfile.write(b"ok")
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
 
     def log_message(self, *_):
         pass

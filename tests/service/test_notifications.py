@@ -59,6 +59,11 @@ def test_a_channel_is_checked_at_start(workspace, tmp_path, monkeypatch, url, ex
     assert "s3cret" not in str(caught.value)
 
 
+def test_a_redirect_is_no_delivery(hook):
+    hook.status = 302
+    assert "status 302" in channels.send("HOOK", NEWS)
+
+
 def test_slack(hook, monkeypatch):
     monkeypatch.setattr(NotifySlack, "webhook_url", hook.url)
     monkeypatch.setenv("SLACK", "slack://T000/B000/abc123")

@@ -57,7 +57,10 @@ def _service(variable: str) -> Any:
     logging.getLogger("apprise").propagate = False
     if not (url := os.environ.get(variable, "").strip()):
         raise PrequentError(f"{variable} is not set. Put the URL to notify in that variable.")
-    asset = apprise.AppriseAsset(app_id="prequent", app_desc="prequent", image_url_mask="")
+    # A redirect turns a POST into a GET with no body, whose success would count as delivery.
+    asset = apprise.AppriseAsset(
+        app_id="prequent", app_desc="prequent", image_url_mask="", http_redirects=False
+    )
     service = apprise.Apprise.instantiate(url, asset) or _webhook(url, asset)
     if service is None:
         raise PrequentError(
