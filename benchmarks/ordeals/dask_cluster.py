@@ -7,8 +7,9 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
+from prequent.monitor.crew import ONE_THREAD
+
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-_ONE_THREAD = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def until(condition, seconds=120):
@@ -43,7 +44,7 @@ class DaskCluster:
                 [sys.executable, *module, *_LOOPBACK, *words],
                 stdout=log,
                 stderr=log,
-                env=os.environ | _ONE_THREAD,
+                env=os.environ | ONE_THREAD,
             )
         self._held.enter_context(process)
         self._held.callback(process.kill)

@@ -177,15 +177,13 @@ print(*recalibrate(workspace, full=True).targets)
 """
 
 
-@pytest.mark.skipif(not Helpers().hands, reason="there is no other core")
 def test_a_helper_gives_the_same_bits_to_a_script_with_no_guard(workspace, store, tmp_path):
     fill(workspace, tmp_path)
     recalibrate(workspace)
     alone = stored_bits(workspace)
     (script := tmp_path / "script.py").write_text(SCRIPT)
-    done = subprocess.run(
-        [sys.executable, script, store], capture_output=True, text=True, timeout=120
-    )
+    command, cores = [sys.executable, script, store], os.environ | {"PREQUENT_THREADS": "2"}
+    done = subprocess.run(command, env=cores, capture_output=True, text=True, timeout=120)
     assert (done.stdout.split(), done.stderr) == (["started", *ROUNDS], "")
     assert stored_bits(workspace) == alone
 
@@ -198,7 +196,7 @@ def test_a_run_goes_on_when_no_helper_can_start(workspace, tmp_path, monkeypatch
         raise OSError(os.strerror(12))
 
     fill(workspace, tmp_path)
-    monkeypatch.setattr(Helpers, "__init__", lambda self: vars(self).update(hands=1, _pool=None))
+    monkeypatch.setenv("PREQUENT_THREADS", "2")
     monkeypatch.setattr(Helpers, "delay", 0)
     monkeypatch.setattr(Helpers, "submit", refuse)
     summary = recalibrate(workspace.reporting_to(lambda *_: until(lambda: tried)))

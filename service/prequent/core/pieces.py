@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
+from prequent.core.cores import side_by_side
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+mapper: ContextVar[Mapper] = ContextVar("mapper", default=side_by_side)
 
 
 def in_pieces(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:

@@ -9,11 +9,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Protocol
 
+from prequent.core.cores import side_by_side, thread_count
 from prequent.errors import PrequentError
 
+ONE_THREAD = dict.fromkeys(("PREQUENT_THREADS", "POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
 _POLL_SECONDS = 0.05
-# Each helper holds a whole target, so these two bound the memory that helpers add.
-_MOST_HELPERS = 3
+# Each helper holds a whole target, so this bounds the memory that helpers add.
 _LARGEST_BYTES = 32_000_000
 
 
@@ -64,8 +66,7 @@ class Helpers:
     in_charge = False
 
     def __init__(self) -> None:
-        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-        self.hands = min((len(usable) if usable else os.cpu_count() or 1) - 1, _MOST_HELPERS)
+        self.hands = thread_count() - 1
         self._pool: Any = None
 
     def shareable(self, sizes: Mapping[str, int]) -> Collection[str]:
@@ -83,7 +84,7 @@ class Helpers:
                 context=get_context("loky"),
                 initializer=_serve,
                 initargs=(os.getpid(),),
-                env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                env=ONE_THREAD,
             )
         future: Future[Any] = self._pool.submit(work, piece)
         return future
@@ -95,7 +96,7 @@ class Helpers:
         """loky fails the futures of a process that dies."""
 
     def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
-        return map(work, pieces)
+        return side_by_side(work, pieces)
 
     def close(self) -> None:
         if self._pool is not None:

@@ -5,6 +5,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from prequent.core.cores import one_blas_thread
 from prequent.monitor.crew import ClusterError
 
 # Besides prequent, the libraries whose releases can differ in the last bit of a result.
@@ -41,8 +42,6 @@ def prequent_task(leaders_release: str, parcel: Parcel) -> Parcel:
     if leaders_release != release():
         raise refusal("A worker", release(), leaders_release)
     import numpy as np
-
-    from prequent.core.cores import one_blas_thread
 
     work, piece, on_errors = parcel.open()
     with np.errstate(**on_errors), one_blas_thread():
