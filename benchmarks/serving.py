@@ -104,7 +104,7 @@ def main():
         keys = "".join(f"&key={quote(key)}" for key in largest["keys"].split(", ") if key)
         composite = monitor.forecast(target=target, quantiles=[0.25, 0.5, 0.75])
         sample = composite.head(27).drop(columns="model").to_csv(index=False)
-        back_up(monitor.database, Path(folder, "copy.db"))
+        back_up(monitor.database, Path(folder, "copy.db"), monitor.now())
         only = f"target={quote(target)}&limit=100"
         requests = {
             "forecast page": lambda: ("GET", f"/api/forecast?{only}"),

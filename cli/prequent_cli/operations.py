@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from prequent.errors import PrequentError
+from prequent.errors import PrequentError, UsageError
 from prequent_cli.commands import command, group
 from prequent_cli.options import Output, Store, Targets, pairs
 from prequent_cli.terminal import say
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 app = group()
 db = group("Back up, restore, check and upgrade the store.")
-tokens = group("Make and revoke tokens for the HTTP API.")
+tokens = group("Make, revoke and resume tokens for the HTTP API.")
 
 _BACKUP = "A new file, or a folder. Default: backups, beside the store."
 
@@ -112,6 +112,7 @@ def restore(path: Annotated[Path, Argument(help="The backup.")], store: Store) -
     with store.open() as workspace:
         upkeep.restore(workspace, path)
         say(f"Restored {path} into {workspace.database.name}.")
+    say("Any tokens are suspended, in case they were revoked since: see `prequent tokens resume`.")
 
 
 @command(db)
@@ -199,3 +200,21 @@ def revoke(name: str, store: Store) -> None:
     with store.open() as workspace:
         revoke_token(workspace, name)
     say(f"The token {name!r} is revoked.")
+
+
+@command(tokens)
+def resume(
+    store: Store,
+    names: Annotated[list[str] | None, Argument(help="The tokens.")] = None,
+    everyone: Annotated[bool, Option("--all", help="Every token that is suspended.")] = False,
+) -> None:
+    """Let the tokens of a restored store work again. First revoke those that must not.
+
+    Example: prequent tokens resume --all
+    """
+    from prequent.monitor.access import resume_tokens
+
+    if bool(names) == everyone:
+        raise UsageError("Give either the tokens' names or --all.")
+    with store.open() as workspace:
+        say(f"Resumed: {', '.join(resume_tokens(workspace, names or None)) or 'none'}.")

@@ -87,7 +87,7 @@ def run(store: Store, config: ConfigFile = None, log_format: LogFormat = None) -
     with store.open() as workspace:
         if not settings.watch:
             workspace.database.require()
-        agenda = Agenda(workspace, settings, base)
+        agenda = Agenda(workspace, settings, base, serving=False)
         usual = signal.signal(signal.SIGTERM, lambda *_: agenda.stop.set())
         try:
             agenda.begin()

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tomllib
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -15,7 +15,7 @@ import pytest
 
 from ordeals import world
 from prequent.errors import PrequentError
-from prequent.monitor import intake, listings, status
+from prequent.monitor import intake, listings, status, upkeep
 from prequent.scheduler.agenda import Agenda
 from prequent.scheduler.config import Backups, Channel, Config, Reports, load
 from prequent.scheduler.cron import Schedule
@@ -152,6 +152,26 @@ def test_reports_are_dated_and_only_the_services_own_are_pruned(filled, clock, t
     names = sorted(path.name for path in folder.iterdir())
     assert names == ["latest.html", "report-2020-01-01.html", "report-2025-01-14.html"]
     assert "brash" in (folder / "latest.html").read_text()
+
+
+def test_a_backup_that_was_made_by_hand_is_never_pruned(filled, clock, tmp_path):
+    own = upkeep.backup(filled, tmp_path / "backups")
+    agenda = Agenda(filled, Config(report=Reports("off"), backup=Backups(keep=1)), tmp_path)
+    agenda.begin()
+    for _ in range(2):
+        clock.pass_(days=1)
+        assert agenda.run_due() == []
+    names = sorted(path.name for path in own.parent.iterdir())
+    assert names == [own.name, "prequent-2025-01-14T120000Z-scheduled.db"]
+
+
+def test_a_job_is_overdue_only_if_a_service_has_undertaken_it(filled, clock, prequent, tmp_path):
+    (file := tmp_path / "prequent.toml").write_text("report.schedule = 'off'")
+    Agenda(filled, load(file), tmp_path).begin()
+    clock.time = datetime.now(UTC) + timedelta(days=2)
+    assert status.health(filled) == "overdue"
+    prequent("run", "--config", file)
+    assert status.health(filled) == "ok"
 
 
 def test_a_stop_abandons_a_run_which_is_still_due_and_not_failed(filled, tmp_path):

@@ -15,7 +15,7 @@ from ordeals import world
 from ordeals.later_release import LATER, later_release
 from prequent import Monitor, StoreError
 from prequent.errors import MissingExtra
-from prequent.monitor import listings, upkeep
+from prequent.monitor import access, listings, upkeep
 from prequent.monitor.recalibration import recalibrate, turn_at
 from prequent.monitor.workspace import Workspace
 from prequent.store import integrity, schema
@@ -153,7 +153,7 @@ def test_a_refused_login_does_not_show_the_password(store):
 def test_a_backup_made_during_a_write_restores_and_goes_on(filled, new_store, tmp_path, prequent):
     with filled.database.write() as connection:
         connection.execute(schema.scores.delete())
-        back_up(filled.database, file := tmp_path / "copy.db")
+        back_up(filled.database, file := tmp_path / "copy.db", filled.now())
         connection.rollback()
     assert "never replaces" in prequent("db", "backup", file, status=1).output
     assert "already" in prequent("db", "restore", file, status=1).output
@@ -231,3 +231,29 @@ def test_tokens_from_the_command_line(prequent):
     assert secret not in listed
     prequent("tokens", "revoke", "team")
     assert "no live token" in prequent("tokens", "revoke", "team", status=1).output
+
+
+@both
+def test_no_copy_of_a_store_revives_a_revoked_token(workspace, new_store, tmp_path, prequent):
+    gone, kept = (access.create_token(workspace, name) for name in ("gone", "kept"))
+    file = upkeep.backup(workspace, tmp_path / "copy.db")
+    access.revoke_token(workspace, "gone")
+    prequent("db", "restore", file, "--db", other := new_store())
+    assert access.token_for(workspace, kept)
+    with Workspace(file) as backup, Workspace(other) as restored:
+        assert not any(access.token_for(w, s) for w in (backup, restored) for s in (gone, kept))
+        assert "suspended" in prequent("status", "--db", other).stdout
+        prequent("tokens", "revoke", "gone", "--db", other)
+        assert (
+            "no suspended" in prequent("tokens", "resume", "gone", "--db", other, status=1).output
+        )
+        prequent("tokens", "resume", "--db", other, status=2)
+        assert "Resumed: kept." in prequent("tokens", "resume", "--all", "--db", other).output
+        assert [bool(access.token_for(restored, s)) for s in (gone, kept)] == [False, True]
+
+
+def test_a_copy_that_was_made_by_hand_is_restored_with_its_tokens_suspended(workspace, tmp_path):
+    secret = access.create_token(workspace, "team")
+    with Workspace(tmp_path / "moved.db") as moved:
+        upkeep.restore(moved, workspace.database.path or upkeep.backup(workspace, tmp_path))
+        assert access.token_for(moved, secret) is None

@@ -13,6 +13,7 @@ from msgspec import Meta
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.workspace import Workspace
+from prequent.reporting.selection import Names, listed
 from prequent.reporting.table import Table, stacked
 from prequent.store import tokens as stored
 from prequent.store.tokens import Token
@@ -74,8 +75,21 @@ def revoke_token(self: Workspace, name: str) -> None:
             raise PrequentError(f"There is no live token {name!r}. See `prequent tokens list`.")
 
 
+def resume_tokens(self: Workspace, names: Names = None) -> list[str]:
+    """Lets those tokens of a restored store work again, or all of them. Returns their names."""
+    with self.database.write(create=False) as connection:
+        suspended = stored.suspended(connection)
+        chosen = suspended if names is None else listed(names)
+        if strange := set(chosen) - set(suspended):
+            raise PrequentError(
+                f"There is no suspended token {min(strange)!r}. See `prequent tokens list`."
+            )
+        stored.resume(connection, chosen)
+    return list(chosen)
+
+
 def tokens(self: Workspace) -> Table:
-    """Every token, live or revoked, without its secret."""
+    """Every token, live, suspended or revoked, without its secret."""
     with self.database.read() as connection:
         rows = [asdict(token) for token in stored.listing(connection)]
     return Table(stacked([pl.DataFrame(rows, infer_schema_length=None)], ("name", "access")))

@@ -15,7 +15,7 @@ from prequent.monitor.queries import select
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.table import Table, stacked
 from prequent.reporting.wording import counted
-from prequent.store import copies, jobs, outbox
+from prequent.store import copies, jobs, outbox, tokens
 
 # A job is overdue once it has not finished this long after its time.
 PATIENCE = timedelta(hours=1)
@@ -53,6 +53,7 @@ def findings(workspace: Workspace) -> list[Finding]:
             *_of_targets(connection),
             *(Finding("file", "watched", "refused", text, 1) for text in jobs.refusals(connection)),
             *_of_channels(connection),
+            *_of_tokens(connection),
             _of_backups(connection),
         ]
 
@@ -71,10 +72,11 @@ def _in_order(connection: sa.Connection) -> list[jobs.Job]:
 def _of_job(job: jobs.Job, now: datetime) -> Finding:
     state = _state(job, now)
     tries = counted(job.failures, "try", "tries")
+    following = f"Next: {_when(job.due_at)}" if job.served else "It waits for `prequent run`"
     details = {
         "failing": f"Since {_when(job.failing_since)}, in {tries}: {job.error}",
         "overdue": f"Was due at {_when(job.due_at)}. Is `prequent serve` running?",
-        "ok": f"Last done: {_when(job.succeeded_at)}. Next: {_when(job.due_at)}.",
+        "ok": f"Last done: {_when(job.succeeded_at)}. {following}.",
     }
     return Finding("job", job.name, state, details[state], done_at=job.succeeded_at)
 
@@ -82,7 +84,7 @@ def _of_job(job: jobs.Job, now: datetime) -> Finding:
 def _state(job: jobs.Job, now: datetime) -> Health:
     if job.failures:
         return "failing"
-    return "overdue" if job.due_at and now > job.due_at + PATIENCE else "ok"
+    return "overdue" if job.served and job.due_at and now > job.due_at + PATIENCE else "ok"
 
 
 def _of_targets(connection: sa.Connection) -> Iterator[Finding]:
@@ -105,6 +107,12 @@ def _of_channels(connection: sa.Connection) -> Iterator[Finding]:
         error = next((each.error for each in own if each.error), "None has been tried yet.")
         detail = f"{counted(len(own), 'message')} waiting. {error}"
         yield Finding("channel", channel, "waiting", detail, len(own))
+
+
+def _of_tokens(connection: sa.Connection) -> Iterator[Finding]:
+    for name in tokens.suspended(connection):
+        detail = "It came from a backup. Use `prequent tokens resume` or `prequent tokens revoke`."
+        yield Finding("token", name, "suspended", detail)
 
 
 def _of_backups(connection: sa.Connection) -> Finding:

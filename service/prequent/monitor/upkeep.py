@@ -14,14 +14,17 @@ def backup(self: Workspace, path: str | os.PathLike[str] | None = None) -> Path:
     """
     self.database.require()
     file = _backup_file(self, path)
-    backups.back_up(self.database, file)
+    backups.back_up(self.database, file, self.now())
     _record(self, file)
     return file
 
 
 def restore(self: Workspace, path: str | os.PathLike[str]) -> None:
-    """Fills this store, which must be new, from a backup or from any SQLite store."""
-    backups.restore(Path(path), self.database)
+    """Fills this store, which must be new, from a backup or from any SQLite store.
+
+    Its tokens are suspended, since some may have been revoked since. See `resume_tokens`.
+    """
+    backups.restore(Path(path), self.database, self.now())
 
 
 def check(self: Workspace) -> list[str]:
@@ -46,7 +49,7 @@ def upgrade(self: Workspace, backup: str | os.PathLike[str] | None = None) -> Pa
         self.database.require()
         return None
     file = _backup_file(self, backup, f"-format-{revision}")
-    backups.upgrade(self.database, lambda: backups.back_up(self.database, file))
+    backups.upgrade(self.database, lambda: backups.back_up(self.database, file, self.now()))
     if not file.exists():
         return None  # Another command upgraded it while we waited for the lock.
     _record(self, file)
@@ -56,11 +59,13 @@ def upgrade(self: Workspace, backup: str | os.PathLike[str] | None = None) -> Pa
 def _backup_file(workspace: Workspace, given: str | os.PathLike[str] | None, tag: str = "") -> Path:
     store = workspace.database.path
     path = Path(given) if given else (store.parent if store else Path()) / "backups"
-    if given and path.suffix and not path.is_dir():
-        return path
-    return (
-        path / f"{store.stem if store else 'prequent'}-{workspace.now():%Y-%m-%dT%H%M%SZ}{tag}.db"
-    )
+    return path if given and path.suffix and not path.is_dir() else path / dated(workspace, tag)
+
+
+def dated(workspace: Workspace, tag: str) -> str:
+    """The name for a backup that is made now."""
+    store = workspace.database.path
+    return f"{store.stem if store else 'prequent'}-{workspace.now():%Y-%m-%dT%H%M%SZ}{tag}.db"
 
 
 def _record(workspace: Workspace, file: Path) -> None:

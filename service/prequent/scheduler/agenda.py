@@ -41,9 +41,15 @@ class Duty:
 
 
 class Agenda:
-    """Folders are relative to `base`. Setting `stop` ends long work at its next step."""
+    """Folders are relative to `base`. Setting `stop` ends long work at its next step.
 
-    def __init__(self, workspace: Workspace, config: Config, base: Path) -> None:
+    An agenda for a single pass is not `serving`: nothing here knows when the next will come.
+    """
+
+    def __init__(
+        self, workspace: Workspace, config: Config, base: Path, *, serving: bool = True
+    ) -> None:
+        self._serving = serving
         self.stop, self._cluster = threading.Event(), config.recalibrate.cluster
         if self._cluster:
             cluster.require(workspace.database)
@@ -105,7 +111,8 @@ class Agenda:
                 due = now if duty.eager or job.failures else job.due_at
                 if due is None or (job.schedule != str(duty.schedule) and due > now):
                     due = duty.schedule.after(now)
-                jobs.save(connection, replace(job, schedule=str(duty.schedule), due_at=due))
+                job = replace(job, schedule=str(duty.schedule), due_at=due, served=self._serving)
+                jobs.save(connection, job)
 
     def describe(self) -> None:
         """Logs the next run times, in the schedules' own zone."""
@@ -178,7 +185,7 @@ class Agenda:
         """People hear of a spell of failures once, however many tries it takes."""
         try:
             with self.workspace.database.write() as connection:
-                jobs.save(connection, job)
+                jobs.save(connection, replace(job, served=self._serving))
                 if (spell := job if job.failures else before).failures:
                     title, about = f"Failed: {job.name}", [job.name, spell.failing_since]
                     body = (

@@ -10,7 +10,8 @@ from prequent.scheduler.config import Config
 from prequent.scheduler.notifier import Notifier, message
 from prequent.store import copies
 
-_NAMES = {"report": r"report-[\d-]{10}\.html", "backup": r".*-[\d-]{10}T\d{6}Z\.db"}
+_SCHEDULED = "-scheduled"  # A backup that someone made by hand is never pruned.
+_NAMES = {"report": r"report-[\d-]{10}\.html", "backup": rf".*T\d{{6}}Z{_SCHEDULED}\.db"}
 
 
 def write_report(
@@ -38,7 +39,7 @@ def write_report(
 def write_backup(workspace: Workspace, config: Config, base: Path) -> str:
     folder = base / config.backup.folder
     folder.mkdir(parents=True, exist_ok=True)
-    path = upkeep.backup(workspace, folder)
+    path = upkeep.backup(workspace, folder / upkeep.dated(workspace, _SCHEDULED))
     _prune(workspace, "backup", folder, config.backup.keep)
     return f"Wrote {path}."
 

@@ -1,15 +1,19 @@
-"""Backups, restores and upgrades. A backup of either database is one SQLite file."""
+"""Backups, restores and upgrades. A backup of either database is one SQLite file.
+
+A backup can be opened or moved into place as well as restored, so its own tokens are suspended.
+"""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from prequent.errors import PrequentError, StoreError
-from prequent.store import schema
+from prequent.store import schema, tokens
 from prequent.store.database import Database, migrate, revision_of
 
 _DRAFT = ".prequent-draft"
@@ -39,29 +43,30 @@ def _whole_or_absent(path: Path) -> Iterator[Path]:
         ) from error
 
 
-def back_up(database: Database, path: Path) -> None:
+def back_up(database: Database, path: Path, now: datetime) -> None:
     """Copies one snapshot, in whatever format the store has. Writers are not held up."""
     if path.exists():
         raise PrequentError(f"{path} exists already, and a backup never replaces a file.")
     with _whole_or_absent(path) as draft:
         draft.touch(mode=0o600)
         try:
-            if database.sqlite:
-                with database.maintenance(write=False) as connection:
-                    connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
-            else:
-                _to_file(database, draft)
+            _to_file(database, draft, now)
         except StoreError as error:
             raise StoreError(f"The backup {path} was not made. {error}") from error
 
 
-def _to_file(database: Database, path: Path) -> None:
+def _to_file(database: Database, path: Path, now: datetime) -> None:
+    if database.sqlite:
+        with database.maintenance(write=False) as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), poolclass=sa.NullPool)
     with database.transaction(write=False) as source, engine.begin() as copy:
-        _copy(source, copy)
+        if not database.sqlite:
+            _copy(source, copy)
+        tokens.suspend_all(copy, now)
 
 
-def restore(path: Path, database: Database) -> None:
+def restore(path: Path, database: Database, now: datetime) -> None:
     with closing(Database(path)) as backup:
         if backup.revision() is None:
             raise StoreError(f"{path} is not a backup of a store. Check the path.")
@@ -71,6 +76,7 @@ def restore(path: Path, database: Database) -> None:
                     f"There is a store at {database.name} already. Name a new one with --db."
                 )
             _copy(source, copy)
+            tokens.suspend_all(copy, now)
 
 
 def _copy(source: sa.Connection, copy: sa.Connection) -> None:

@@ -11,7 +11,10 @@ from prequent.store.schema import jobs, watched_files
 
 @dataclass(frozen=True)
 class Job:
-    """`failures` counts those since the last success."""
+    """`failures` counts those since the last success.
+
+    A job is `served` if a service has undertaken to do it on time. A single pass does not.
+    """
 
     name: str
     schedule: str
@@ -20,6 +23,7 @@ class Job:
     failing_since: datetime | None = None
     failures: int = 0
     error: str | None = None
+    served: bool = False
 
 
 @dataclass(frozen=True)

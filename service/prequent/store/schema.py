@@ -286,6 +286,7 @@ jobs = Table(
     Column("failing_since", Instant),
     Column("failures", Integer, nullable=False),
     Column("error", Text),
+    Column("served", Boolean, nullable=False),
 )
 
 watched_files = Table(
@@ -324,6 +325,7 @@ tokens = Table(
     _link("model_id", "models", optional=True),
     Column("created_at", Instant, nullable=False),
     Column("revoked_at", Instant),
+    Column("suspended_at", Instant),
 )
 
 copies = Table(

@@ -1,5 +1,6 @@
 """Tokens for the HTTP API. The store has only their digests."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,12 +20,15 @@ class Token:
     model: str | None = None
     created_at: datetime | None = None
     revoked_at: datetime | None = None
+    suspended_at: datetime | None = None
 
 
 _TOKENS = sa.select(
-    tokens.c.name, tokens.c.access, model_rows.c.name, tokens.c.created_at, tokens.c.revoked_at
+    *(tokens.c.name, tokens.c.access, model_rows.c.name),
+    *(tokens.c.created_at, tokens.c.revoked_at, tokens.c.suspended_at),
 ).outerjoin_from(tokens, model_rows)
-_LIVE = tokens.c.revoked_at.is_(None)
+_UNREVOKED = tokens.c.revoked_at.is_(None)
+_LIVE = _UNREVOKED & tokens.c.suspended_at.is_(None)
 
 
 def add(connection: sa.Connection, token: Token, digest: str) -> None:
@@ -43,5 +47,19 @@ def listing(connection: sa.Connection) -> list[Token]:
 
 
 def revoke(connection: sa.Connection, name: str, now: datetime) -> bool:
-    revoked = tokens.update().where(tokens.c.name == name, _LIVE).values(revoked_at=now)
+    revoked = tokens.update().where(tokens.c.name == name, _UNREVOKED).values(revoked_at=now)
     return bool(connection.execute(revoked).rowcount)
+
+
+def suspend_all(connection: sa.Connection, now: datetime) -> None:
+    """For a copy of a store, which will never hear of later revocations."""
+    connection.execute(tokens.update().where(_LIVE).values(suspended_at=now))
+
+
+def suspended(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(tokens.c.name).where(_UNREVOKED, ~_LIVE)))
+
+
+def resume(connection: sa.Connection, names: Collection[str]) -> None:
+    chosen = tokens.update().where(tokens.c.name.in_(names), _UNREVOKED)
+    connection.execute(chosen.values(suspended_at=None))
