@@ -60,6 +60,16 @@ class Distribution(ABC):
         """The greatest point up to x at which `cdf` may jump, or -inf where there is none."""
         return np.full(x.shape, -np.inf)
 
+    def local_shape(self, x: Floats) -> tuple[Floats, ...]:
+        """The CDF, the density and the density's slope, for forms that are `smooth_on` a range."""
+        raise TypeError("the forecasts are not smooth")
+
+    def finest_scale(self) -> Floats:
+        """For those forms, about the width of the density's narrowest peak."""
+        lower, upper = self.quantile(np.array([0.25, 0.75])).T
+        width: Floats = upper - lower
+        return width
+
     def cdf_bounds(self, x: Floats, *, strict: bool = False) -> tuple[Floats, Floats]:
         """The least and greatest P(Y <= x), or P(Y < x) if `strict`, that the forecast allows.
 
@@ -139,6 +149,7 @@ class Form(Distribution):
     states_uncertainty: ClassVar[bool] = True
     states_density: ClassVar[bool] = False
     piecewise: ClassVar[bool] = False  # it has `pieces`, and so can be pooled without a search
+    smooth_on: ClassVar[tuple[float, float] | None] = None  # the support, if it has `local_shape`
 
     def __init__(self, numbers: Floats, labels: tuple[str, ...] = ()) -> None:
         self.numbers = numbers

@@ -1,7 +1,8 @@
-"""Quantiles of a mixture of any forms, by a bracketed search on its CDF.
+"""Quantiles of a mixture of any forms, from its exact CDF.
 
-The search runs on the normal scale, where most CDFs are nearly straight. It tries a point at which
-the CDF may jump before any point beside it, so that it lands exactly on atoms.
+Smooth densities and counts have searches of their own. The rest take a bracketed one, which runs on
+the normal scale, where most CDFs are nearly straight. It tries a point at which the CDF may jump
+before any point beside it, so that it lands exactly on atoms.
 """
 
 from dataclasses import dataclass
@@ -10,22 +11,48 @@ import numpy as np
 
 from prequent.core import gaussian
 from prequent.core.arrays import Bools, Floats
-from prequent.core.distribution import LEVEL_SLACK
-from prequent.core.mixture import Mixture
+from prequent.core.distribution import LEVEL_SLACK, Precedence
+from prequent.core.mixture import Mixture, Way
+from prequent.core.pool_smooth import smooth_quantiles
 from prequent.core.rows import pick, quiet, rank
+from prequent.core.stack import by_form
+from prequent.core.whole_search import whole_quantiles
 
 _CELLS = 60_000
 _MOST_STEPS = 300  # at least every third step halves the bracket
 
 
+@quiet
 def search_quantiles(mixture: Mixture, levels: Floats) -> Floats:
-    """Each task's quantiles, with shape (tasks, levels)."""
+    """Each task's quantiles at ascending levels, with shape (tasks, levels)."""
     values = np.empty((len(mixture), len(levels)))
-    if len(levels):
-        for tasks in mixture.runs(_CELLS // len(levels)):
-            block = mixture.run(tasks)
-            values[tasks] = _search(block, levels)
+    ends = (levels <= 0) | (levels >= 1)
+    inner = slice(None)
+    if ends.any():
+        least, most = mixture.extremes(levels[ends])
+        values[:, ends] = np.where(levels[ends] < 0.5, least, most)
+        inner = slice(int(np.count_nonzero(levels <= 0)), int(np.count_nonzero(levels < 1)))
+    if count := len(levels[inner]):
+        for tasks in mixture.runs(_CELLS // count):
+            values[tasks, inner] = mixture.run(tasks).solved(levels[inner], _WAYS)
     return values
+
+
+def _are_smooth(mixture: Mixture) -> Bools:
+    """Members must share their support, since the mixture has a kink where one's begins."""
+    smooth = np.zeros(len(mixture), np.bool_)
+    for support in {form.smooth_on for _, form in by_form(mixture.members)} - {None}:
+        smooth |= mixture.all_members(lambda form, on=support: form.smooth_on == on)  # type: ignore[misc]
+    return smooth
+
+
+def _are_counts(mixture: Mixture) -> Bools:
+    return mixture.all_members(lambda form: form.whole and form.precedence is Precedence.FAMILY)
+
+
+def _count_quantiles(mixture: Mixture, levels: Floats) -> Floats:
+    mean, between, within = mixture.moments()
+    return whole_quantiles(mixture.take, mean, between + within, levels)
 
 
 @dataclass
@@ -61,21 +88,11 @@ def _probits(mixture: Mixture, x: Floats, *, jumps: bool) -> tuple[Floats, Float
     return gaussian.quantile(mixture.cdf_left(x)) if jumps else right, right
 
 
-@quiet
-def _search(mixture: Mixture, levels: Floats) -> Floats:
-    own = mixture.members.quantile(levels)
-    least, most = mixture.reduce(np.minimum, own), mixture.reduce(np.maximum, own)
-    values = np.where(levels < 0.5, least, most)
-    inner = (levels > 0) & (levels < 1)
-    if inner.any():
-        # Aiming just short of the level finds the near side of a gap, however the sums round.
-        goal = gaussian.quantile(levels[inner]) - 2 * LEVEL_SLACK
-        values[:, inner] = _solve(mixture, goal, least[:, inner], most[:, inner])
-    return values
-
-
-def _solve(mixture: Mixture, goal: Floats, least: Floats, most: Floats) -> Floats:
+def _bracketed(mixture: Mixture, levels: Floats) -> Floats:
     """A quantile lies between its members' least and greatest, and those of all levels grid it."""
+    least, most = mixture.extremes(levels)
+    # Aiming just short of the level finds the near side of a gap, however the sums round.
+    goal = gaussian.quantile(levels) - 2 * LEVEL_SLACK
     grid = np.sort(np.hstack([least, most]))
     jumps = bool(np.isfinite(mixture.last_break(grid[:, -1])).any())
     left, right = _probits(mixture, grid, jumps=jumps)
@@ -122,3 +139,11 @@ def _refine(
         unknown ^= done
         brackets.narrow(x, miss)
     values[tasks] = np.where(unknown, brackets.new, found)
+
+
+_WAYS: tuple[Way, ...] = (
+    (lambda mixture: mixture.sizes == 1, lambda mixture, levels: mixture.members.quantile(levels)),
+    (_are_smooth, smooth_quantiles),
+    (_are_counts, _count_quantiles),
+    (lambda _: True, _bracketed),
+)

@@ -13,10 +13,12 @@ from prequent.core.categories import Categories
 from prequent.core.cores import for_each
 from prequent.core.distribution import Distribution, Form, Precedence
 from prequent.core.families.normal import Normal, NormalMixture
-from prequent.core.mixture import Mixture
+from prequent.core.mixture import Mixture, Way
+from prequent.core.pool_draws import draw_quantiles
 from prequent.core.pool_search import search_quantiles
 from prequent.core.pool_sweep import LEAST_TAIL, sweep_quantiles
 from prequent.core.quantiles import Gridded, Tabulated, TabulatedCounts
+from prequent.core.samples import Samples
 from prequent.core.stack import Stack, by_form
 
 _CELLS = 30_000
@@ -85,9 +87,8 @@ def _mean(mix: Mixture, levels: Floats) -> Floats:
 def _median(mix: Mixture, levels: Floats) -> Floats:
     own = mix.members.quantile(levels)
     values = np.empty((len(mix), len(levels)))
-    for size in np.unique(mix.sizes):
-        tasks = np.flatnonzero(mix.sizes == size)
-        rows = mix.starts[tasks, None] + np.arange(size)
+    for tasks, rows in mix.by_size:
+        size = rows.shape[1]
         answers = np.ascontiguousarray(own[rows].transpose(0, 2, 1))
         weights = mix.weights[rows]
         if (weights == weights[:, :1]).all():
@@ -102,41 +103,34 @@ def _median(mix: Mixture, levels: Floats) -> Floats:
     return values
 
 
-def _all_members(mix: Mixture, holds: Callable[[Form], bool]) -> Bools:
-    rows_hold = np.empty(len(mix.task), np.bool_)
-    for rows, form in by_form(mix.members):
-        rows_hold[rows] = holds(form)
-    return mix.every(rows_hold)
-
-
 def _is_sweepable(mix: Mixture) -> Bools:
     """A family is approximated by arcs only beside quantiles, which are interpolated anyway."""
-    no_family = _all_members(mix, lambda form: form.precedence is not Precedence.FAMILY)
-    no_quantiles = _all_members(mix, lambda form: form.precedence is not Precedence.QUANTILES)
-    return _all_members(mix, lambda form: form.piecewise) & (no_family | ~no_quantiles)
+    no_family = mix.all_members(lambda form: form.precedence is not Precedence.FAMILY)
+    no_quantiles = mix.all_members(lambda form: form.precedence is not Precedence.QUANTILES)
+    piecewise = mix.all_members(lambda form: form.piecewise)
+    several: Bools = mix.sizes > 1
+    return several & piecewise & (no_family | ~no_quantiles)
+
+
+def _swept(mix: Mixture, levels: Floats) -> Floats:
+    pooled = sweep_quantiles(mix, levels)
+    if (far := np.minimum(levels, 1 - levels) < LEAST_TAIL).any():
+        pooled[:, far] = search_quantiles(mix, levels[far])
+    if any(form.precedence is Precedence.FAMILY for _, form in by_form(mix.members)):
+        # Arcs only approximate a family, and must not carry the pool past every member.
+        return pooled.clip(*mix.extremes(levels))
+    return pooled
+
+
+_WAYS: tuple[Way, ...] = (
+    (lambda mix: mix.all_members(lambda form: isinstance(form, Samples)), draw_quantiles),
+    (_is_sweepable, _swept),
+    (lambda _: True, search_quantiles),
+)
 
 
 def _linear_pool(mix: Mixture, levels: Floats) -> Floats:
-    values = np.full((len(mix), len(levels)), np.nan)
-    alone = mix.sizes == 1
-    if alone.any():
-        values[alone] = mix.only(alone).members.quantile(levels)
-    swept = ~alone & _is_sweepable(mix)
-    if swept.any():
-        part = mix.only(swept)
-        far = np.minimum(levels, 1 - levels) < LEAST_TAIL
-        pooled = sweep_quantiles(part, levels)
-        if far.any():
-            pooled[:, far] = search_quantiles(part, levels[far])
-        if any(form.precedence is Precedence.FAMILY for _, form in by_form(part.members)):
-            # Arcs only approximate a family, and must not carry the pool past every member.
-            own = part.members.quantile(levels)
-            pooled = pooled.clip(part.reduce(np.minimum, own), part.reduce(np.maximum, own))
-        values[swept] = pooled
-    rest = np.isnan(values).any(axis=1)
-    if rest.any():
-        values[rest] = search_quantiles(mix.only(rest), levels)
-    return np.maximum.accumulate(values, axis=1)
+    return np.maximum.accumulate(mix.solved(levels, _WAYS), axis=1)
 
 
 def tabulate(
@@ -178,7 +172,7 @@ def tabulate_by_task(
 ) -> Distribution:
     """As `tabulate`, but each task's own members decide what its distribution states."""
     mix = Mixture(members, task, np.ones(len(task)))
-    whole, smooth = _all_members(mix, lambda form: form.whole), _all_members(mix, _is_smooth)
+    whole, smooth = mix.all_members(lambda form: form.whole), mix.all_members(_is_smooth)
     low, high = np.broadcast_to(lower, len(mix)), np.broadcast_to(upper, len(mix))
     return _assemble(
         [
@@ -200,10 +194,10 @@ def _assemble(groups: Sequence[tuple[Bools, Distribution]]) -> Distribution:
 def mixture(members: Distribution, task: Ints, weights: Floats, levels: Floats) -> Distribution:
     """The linear pool: exact for normals, categories and events, and else tabulated at `levels`."""
     mix = Mixture(members, task, weights).without_idle()
-    normal = _all_members(mix, lambda form: isinstance(form, Normal | NormalMixture))
-    categorical = _all_members(mix, lambda form: isinstance(form, Categories))
+    normal = mix.all_members(lambda form: isinstance(form, Normal | NormalMixture))
+    categorical = mix.all_members(lambda form: isinstance(form, Categories))
     alone = (mix.sizes == 1) & ~normal & ~categorical
-    alone &= _all_members(mix, lambda form: form.stated_quantiles() is None)
+    alone &= mix.all_members(lambda form: form.stated_quantiles() is None)
     groups: list[tuple[Bools, Distribution]] = []
     if normal.any():
         groups.append((normal, _mix_normals(mix.only(normal))))

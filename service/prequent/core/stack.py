@@ -1,12 +1,14 @@
 """Forecasts of several forms that act as one batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints
 from prequent.core.distribution import Distribution, Form
+
+Rows: TypeAlias = Ints | slice
 
 
 class Stack(Distribution):
@@ -20,6 +22,8 @@ class Stack(Distribution):
     @classmethod
     def of(cls, batches: Sequence[Distribution]) -> Self:
         """The batches end to end, with like forms merged so that each is evaluated once."""
+        if len(batches) == 1 and isinstance(only := batches[0], Form) and len(only):
+            return cls([type(only)(only.numbers, only.labels)], np.zeros(len(only), np.int64))
         groups: dict[tuple[type[Form], tuple[str, ...], int], tuple[int, list[Floats]]] = {}
         part = [np.empty(0, np.int64)]
         for batch in batches:
@@ -58,55 +62,60 @@ class Stack(Distribution):
         order[rows] = len(self) + np.arange(len(rows))
         return self.of([self, others]).take(order)
 
-    def _gather(self, tail: tuple[int, ...], ask: Callable[[Ints, Form], Floats]) -> Floats:
-        if len(self.parts) == 1 and len(self):
-            return ask(np.arange(len(self)), self.parts[0])
-        result = np.empty((len(self), *tail))
-        for rows, form in by_form(self):
-            result[rows] = ask(rows, form)
-        return result
+    def _gather(self, ask: Callable[[Rows, Form], Floats], tail: tuple[int, ...] = ()) -> Floats:
+        return self._gather_each(lambda rows, form: (ask(rows, form),), 1, tail)[0]
 
-    def _gather_pair(
-        self, tail: tuple[int, ...], ask: Callable[[Ints, Form], tuple[Floats, Floats]]
-    ) -> tuple[Floats, Floats]:
+    def _gather_each(
+        self, ask: Callable[[Rows, Form], tuple[Floats, ...]], count: int, tail: tuple[int, ...]
+    ) -> tuple[Floats, ...]:
+        """`count` answers for each row, each of shape `tail`, from the form that holds the row."""
         if len(self.parts) == 1 and len(self):
-            return ask(np.arange(len(self)), self.parts[0])
-        low, high = np.empty((2, len(self), *tail))
+            return ask(slice(None), self.parts[0])
+        results = tuple(np.empty((len(self), *tail)) for _ in range(count))
         for rows, form in by_form(self):
-            low[rows], high[rows] = ask(rows, form)
-        return low, high
+            for result, own in zip(results, ask(rows, form), strict=True):
+                result[rows] = own
+        return results
 
     def cdf_bounds(self, x: Floats, *, strict: bool = False) -> tuple[Floats, Floats]:
-        return self._gather_pair(
-            x.shape[1:], lambda rows, form: form.cdf_bounds(x[rows], strict=strict)
+        low, high = self._gather_each(
+            lambda rows, form: form.cdf_bounds(x[rows], strict=strict), 2, x.shape[1:]
         )
+        return low, high
 
     def quantile_bounds(self, levels: Floats) -> tuple[Floats, Floats]:
-        return self._gather_pair(levels.shape, lambda _, form: form.quantile_bounds(levels))
+        low, high = self._gather_each(lambda _, form: form.quantile_bounds(levels), 2, levels.shape)
+        return low, high
+
+    def local_shape(self, x: Floats) -> tuple[Floats, ...]:
+        return self._gather_each(lambda rows, form: form.local_shape(x[rows]), 3, x.shape[1:])
+
+    def finest_scale(self) -> Floats:
+        return self._gather(lambda _, form: form.finest_scale())
 
     def cdf(self, x: Floats) -> Floats:
-        return self._gather(x.shape[1:], lambda rows, form: form.cdf(x[rows]))
+        return self._gather(lambda rows, form: form.cdf(x[rows]), x.shape[1:])
 
     def cdf_left(self, x: Floats) -> Floats:
-        return self._gather(x.shape[1:], lambda rows, form: form.cdf_left(x[rows]))
+        return self._gather(lambda rows, form: form.cdf_left(x[rows]), x.shape[1:])
 
     def quantile(self, levels: Floats) -> Floats:
-        return self._gather(levels.shape, lambda _, form: form.quantile(levels))
+        return self._gather(lambda _, form: form.quantile(levels), levels.shape)
 
     def mean(self) -> Floats:
-        return self._gather((), lambda _, form: form.mean())
+        return self._gather(lambda _, form: form.mean())
 
     def variance(self) -> Floats:
-        return self._gather((), lambda _, form: form.variance())
+        return self._gather(lambda _, form: form.variance())
 
     def crps(self, outcomes: Floats) -> Floats:
-        return self._gather((), lambda rows, form: form.crps(outcomes[rows]))
+        return self._gather(lambda rows, form: form.crps(outcomes[rows]))
 
     def log_density(self, outcomes: Floats) -> Floats:
-        return self._gather((), lambda rows, form: form.log_density(outcomes[rows]))
+        return self._gather(lambda rows, form: form.log_density(outcomes[rows]))
 
     def last_break(self, x: Floats) -> Floats:
-        return self._gather(x.shape[1:], lambda rows, form: form.last_break(x[rows]))
+        return self._gather(lambda rows, form: form.last_break(x[rows]), x.shape[1:])
 
 
 def by_form(batch: Distribution) -> Iterator[tuple[Ints, Form]]:
@@ -114,7 +123,7 @@ def by_form(batch: Distribution) -> Iterator[tuple[Ints, Form]]:
     if isinstance(batch, Stack):
         for number, form in enumerate(batch.parts):
             if len(form):
-                yield np.flatnonzero(batch.part == number), form
+                yield (batch.part == number).nonzero()[0], form
     elif len(batch):
         assert isinstance(batch, Form)
         yield np.arange(len(batch)), batch

@@ -15,6 +15,7 @@ class Beta(NonNegativeFamily):
     name = "beta"
     parameters = ("shape1", "shape2")
     positive = parameters
+    smooth_on = (0, 1)
 
     def cdf(self, x: Floats) -> Floats:
         a, b = self.columns(x.ndim)
@@ -44,10 +45,14 @@ class Beta(NonNegativeFamily):
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
-        a, b = self.columns()
+        a, b = self.columns(outcomes.ndim)
         kernel = scipy.special.xlogy(a - 1, outcomes) + scipy.special.xlog1py(b - 1, -outcomes)
         outside = (outcomes < 0) | (outcomes > 1)
         return np.where(outside, -np.inf, kernel - scipy.special.betaln(a, b))
+
+    def _log_slope(self, x: Floats) -> Floats:
+        a, b = self.columns(x.ndim)
+        return (a - 1) / x - (b - 1) / (1 - x)
 
 
 class _Interval(Family):

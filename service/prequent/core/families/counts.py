@@ -8,6 +8,7 @@ import scipy
 from prequent.core.arrays import Floats
 from prequent.core.families.family import NonNegativeFamily
 from prequent.core.rows import blocks, quiet
+from prequent.core.whole_search import whole_quantiles
 
 _NODES = np.linspace(0, 1, 256)
 _REACH = 24.0  # the integrand of the negative binomial's spread falls by e^-24 within this
@@ -43,22 +44,14 @@ class _Counts(NonNegativeFamily):
         return self._cdf(np.floor(x) - 1, size_biased=True)
 
     def quantile(self, levels: Floats) -> Floats:
-        """By bisection between the bounds of Cantelli's inequality."""
-        mean, sd = self.mean()[:, None], np.sqrt(self.variance())[:, None]
-        inner = np.where((levels > 0) & (levels < 1), levels, 0.5)
-        odds = np.sqrt(inner / (1 - inner))
-        # The levels share their bounds, so that they share most steps too.
-        short = np.maximum(np.floor(mean - sd / odds.min(initial=1)), 0) - np.ones(len(levels))
-        enough = np.ceil(mean + sd * odds.max(initial=1)) + np.zeros(len(levels))
-        while True:
-            middle = np.floor((short + enough) / 2)
-            unsettled = (short < middle) & (middle < enough)
-            if not unsettled.any():
-                break
-            reached = self._cdf(middle) >= inner
-            enough = np.where(unsettled & reached, middle, enough)
-            short = np.where(unsettled & ~reached, middle, short)
-        return np.where(levels == 0, 0, np.where((levels == 1) & (sd > 0), np.inf, enough))
+        inner = (levels > 0) & (levels < 1)
+        values = np.where((levels == 1) & (self.variance() > 0)[:, None], np.inf, 0)
+        if inner.any():
+            for rows in blocks(len(self), width=3 * len(levels)):
+                part = type(self)(self.numbers[rows])
+                moments = part.mean(), part.variance()
+                values[rows, inner] = whole_quantiles(part.take, *moments, levels[inner])
+        return values
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:

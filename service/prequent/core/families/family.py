@@ -12,7 +12,10 @@ from prequent.core.rows import quiet
 
 
 class Family(Form):
-    """A column of `numbers` for each of `parameters`."""
+    """A column of `numbers` for each of `parameters`.
+
+    One that is `smooth_on` its support is pooled faster. Its `log_density` takes (n, k) too.
+    """
 
     precedence = Precedence.FAMILY
     states_density = True
@@ -22,6 +25,15 @@ class Family(Form):
     def columns(self, ndim: int = 1) -> tuple[Floats, ...]:
         """The parameters, shaped to broadcast against an argument with `ndim` dimensions."""
         return tuple(self.numbers.T if ndim == 1 else self.numbers.T[:, :, None])
+
+    @quiet
+    def local_shape(self, x: Floats) -> tuple[Floats, ...]:
+        density = np.exp(self.log_density(x))
+        return self.cdf(x), density, density * self._log_slope(x)
+
+    def _log_slope(self, x: Floats) -> Floats:
+        """The slope of the log density, for a family that is `smooth_on` its support."""
+        raise TypeError(f"the family {self.name} is not smooth")
 
     def _cells(self, *names: str) -> Bools:
         return np.array([name in names for name in self.parameters])

@@ -37,6 +37,7 @@ class Normal(Family):
     parameters = ("mean", "sd")
     non_negative = ("sd",)
     piecewise = True
+    smooth_on = (-np.inf, np.inf)
 
     @quiet
     def _z(self, x: Floats) -> Floats:
@@ -70,6 +71,18 @@ class Normal(Family):
         z = self._z(outcomes)
         return np.where(np.isinf(z), -np.inf, gaussian.log_density(z) - np.log(self.numbers[:, 1]))
 
+    @quiet
+    def local_shape(self, x: Floats) -> tuple[Floats, ...]:
+        mean, sd = self.columns(x.ndim)
+        z = x - mean
+        z /= sd
+        density = gaussian.density(z)
+        density /= sd
+        return gaussian.cdf(z), density, z * density / -sd
+
+    def finest_scale(self) -> Floats:
+        return self.numbers[:, 1]
+
     def last_break(self, x: Floats) -> Floats:
         mean, sd = self.columns(x.ndim)
         return np.where((sd == 0) & (mean <= x), mean, -np.inf)
@@ -85,6 +98,7 @@ class NormalMixture(Form):
     precedence = Precedence.FAMILY
     parameters = ("means", "sds", "weights")
     states_density = True
+    smooth_on = Normal.smooth_on
 
     def components(self) -> Mixture:
         """The normals of positive weight, with a task for each row."""
@@ -120,6 +134,12 @@ class NormalMixture(Form):
         return mix.reduce(
             np.logaddexp, np.log(mix.weights) + mix.members.log_density(outcomes[mix.task])
         )
+
+    def local_shape(self, x: Floats) -> tuple[Floats, ...]:
+        return self.components().local_shape(x)
+
+    def finest_scale(self) -> Floats:
+        return self.components().finest_scale()
 
     def last_break(self, x: Floats) -> Floats:
         return self.components().last_break(x)

@@ -13,6 +13,7 @@ class LogNormal(NonNegativeFamily):
     name = "lognormal"
     parameters = ("meanlog", "sdlog")
     positive = ("sdlog",)
+    smooth_on = (0, np.inf)
 
     @quiet
     def _z(self, x: Floats) -> Floats:
@@ -44,14 +45,19 @@ class LogNormal(NonNegativeFamily):
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
-        inside = gaussian.log_density(self._z(outcomes)) - np.log(outcomes * self.columns()[1])
+        sdlog = self.columns(outcomes.ndim)[1]
+        inside = gaussian.log_density(self._z(outcomes)) - np.log(outcomes * sdlog)
         return np.where(outcomes <= 0, -np.inf, inside)
+
+    def _log_slope(self, x: Floats) -> Floats:
+        return -(1 + self._z(x) / self.columns(x.ndim)[1]) / x
 
 
 class Gamma(NonNegativeFamily):
     name = "gamma"
     parameters = ("shape", "rate")
     positive = parameters
+    smooth_on = (0, np.inf)
 
     def cdf(self, x: Floats) -> Floats:
         shape, rate = self.columns(x.ndim)
@@ -78,7 +84,11 @@ class Gamma(NonNegativeFamily):
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
-        shape, rate = self.columns()
+        shape, rate = self.columns(outcomes.ndim)
         scaled = rate * outcomes
         kernel = scipy.special.xlogy(shape - 1, scaled) - scaled
         return np.where(outcomes < 0, -np.inf, kernel + np.log(rate) - scipy.special.gammaln(shape))
+
+    def _log_slope(self, x: Floats) -> Floats:
+        shape, rate = self.columns(x.ndim)
+        return (shape - 1) / x - rate

@@ -59,7 +59,8 @@ class _LocationScale(Family):
 
     @quiet
     def log_density(self, outcomes: Floats) -> Floats:
-        return self._log_density(np.abs(self._z(outcomes))) - np.log(self.numbers[:, 1])
+        scale = self.columns(outcomes.ndim)[1]
+        return self._log_density(np.abs(self._z(outcomes))) - np.log(scale)
 
 
 class Laplace(_LocationScale):
@@ -84,6 +85,7 @@ class Laplace(_LocationScale):
 
 class Logistic(_LocationScale):
     name = "logistic"
+    smooth_on = (-np.inf, np.inf)
 
     def _cdf(self, z: Floats) -> Floats:
         return scipy.special.expit(z)
@@ -102,6 +104,9 @@ class Logistic(_LocationScale):
         log_density: Floats = -distance - 2 * np.log1p(np.exp(-distance))
         return log_density
 
+    def _log_slope(self, x: Floats) -> Floats:
+        return -np.tanh(self._z(x) / 2) / self.columns(x.ndim)[1]
+
 
 class StudentT(_LocationScale):
     """The variance is infinite up to `df` 2, and the CRPS up to 1/2. `mean` is the location."""
@@ -109,6 +114,7 @@ class StudentT(_LocationScale):
     name = "t"
     parameters = ("location", "scale", "df")
     positive = ("scale", "df")
+    smooth_on = (-np.inf, np.inf)
 
     def _cdf(self, z: Floats) -> Floats:
         return scipy.special.stdtr(self.columns(z.ndim)[2], z)
@@ -132,6 +138,10 @@ class StudentT(_LocationScale):
         return np.where(df > 0.5, crps + 2 * np.sqrt(df) * (tail - spread) / (df - 1), np.inf)
 
     def _log_density(self, distance: Floats) -> Floats:
-        df = self.columns()[2]
+        df = self.columns(distance.ndim)[2]
         constant = scipy.special.betaln(0.5, df / 2) + np.log(df) / 2
         return -(df + 1) / 2 * np.log1p(distance**2 / df) - constant
+
+    def _log_slope(self, x: Floats) -> Floats:
+        (_, scale, df), z = self.columns(x.ndim), self._z(x)
+        return -(df + 1) * z / (df + z * z) / scale
