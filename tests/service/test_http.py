@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import sys
+from itertools import product
 
 import polars as pl
 import pytest
@@ -256,7 +257,34 @@ def test_a_models_token_cannot_use_an_outcome_on_an_integer_clock(workspace):
     what = {"origin": "2003", "reason": "it missed"}
     assert "has passed" in client.post("/api/forecasts/retract", json=what, headers=team).text
     assert post(2004, team).json()["targets"][0]["late"] == 0
-    assert "too far ahead" in post(2040, team).text
+    assert "too far ahead" in post(2005, team).text  # It would close 2004 for the others.
+
+
+@pytest.mark.parametrize(
+    ("origin", "later"), [("2025-01-11", "2025-01-18"), (2003, 2004)], ids=["dates", "integers"]
+)
+def test_a_models_token_cannot_forecast_an_outcome_that_has_arrived(workspace, origin, later):
+    client, team = client_of(workspace), bearer(workspace, "team", model="m")
+
+    def post(*tasks, mean=0, headers=team):
+        rows = "".join(f"m,t,{series},{origin},{time},{mean},1\n" for series, time in tasks)
+        body = f"model,target,series,origin,time,mean,sd\n{rows}"
+        return client.post("/api/forecasts", content=body, headers=headers)
+
+    def retract(series):
+        what = {"origin": str(origin), "reason": "it missed", "where": {"series": [series]}}
+        return client.post("/api/forecasts/retract", json=what, headers=team)
+
+    post(*product("abc", (origin, later)), headers={})
+    outcomes = f"target,series,time,value,as_of\nt,a,{origin},7,\nt,c,{origin},7,{origin}"
+    assert client.post("/api/outcomes", content=outcomes).status_code == 200
+    (problem,) = post(("a", later), ("a", origin), mean=7).json()["problems"]
+    assert (problem["line"], problem["rule"]) == (3, "its outcome has arrived")
+    assert "outcome has arrived for 1 " in retract("a").text
+    # The outcome of b is still to come, and that of c was known at the origin.
+    sent = post(("a", later), ("b", origin), ("c", origin), mean=7).json()
+    assert sent["targets"][0]["late"] == 0
+    assert retract("b").json()["forecasts"] == 2
 
 
 def test_a_models_token_cannot_open_a_distant_round_or_change_the_step(workspace):

@@ -1,6 +1,6 @@
 """Ways to mend a mistake. Each adds a record, and none erases one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Unpack
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from prequent.engine import deadlines, knowledge
 from prequent.engine.deadlines import FORECAST_KEY
+from prequent.engine.inputs import Inputs
 from prequent.engine.records import RETRACTED
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import PrequentError, UsageError
@@ -69,12 +70,12 @@ def retract_forecasts(
     origin: Moment,
     *,
     reason: str,
-    only_in_time: bool = False,
+    check: Callable[[pl.DataFrame, Inputs, int], None] | None = None,
     **selection: Unpack[Selection],
 ) -> tuple[int, int]:
     """Withdraws a model's forecasts for one round, or "all". Returns the batch and the count.
 
-    `only_in_time` refuses them all if any is past its deadline.
+    `check` is shown each target's forecasts, its inputs and its present, and may raise to refuse.
     """
     if not selection.get("model"):
         raise UsageError("Name the model whose forecasts are to be withdrawn.")
@@ -85,12 +86,8 @@ def retract_forecasts(
             rows = deadlines.counted(held, intervals=True)
             rows = _selected(view.at(origin, []), rows.with_columns(held.horizons(rows)))
             rows = view.scope.of_models(rows).select(FORECAST_KEY)
-            now = present(connection, view.stored.id, held, self.now())
-            if only_in_time and (late := len(rows.filter(deadlines.deadline_of(rows, held) < now))):
-                raise PrequentError(
-                    f"The deadline has passed for {late:,} of those forecasts, so none was "
-                    "withdrawn. Only the operator can withdraw one now."
-                )
+            if check:
+                check(rows, held, present(connection, view.stored.id, held, self.now()))
             chosen.append((view, rows))
         count = _count(chosen, "forecast")
         source = ", ".join(listed(selection.get("model")))

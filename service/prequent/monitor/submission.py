@@ -7,10 +7,11 @@ from typing import Unpack
 
 import polars as pl
 
+from prequent.engine import deadlines, knowledge
 from prequent.engine.clock import DAY
 from prequent.engine.inputs import Inputs
 from prequent.engine.records import Delivery, ForecastRecords
-from prequent.errors import InputError, Problem
+from prequent.errors import InputError, PrequentError, Problem
 from prequent.ingest import delivery as reading
 from prequent.ingest.inputs import Input
 from prequent.ingest.options import ReadOptions
@@ -22,6 +23,7 @@ from prequent.store import inputs, models
 
 # Hubs take a round's forecasts in the week before its origin.
 _EARLY = 7 * DAY
+_MOST_PROBLEMS = 100
 
 
 def submit(
@@ -48,9 +50,32 @@ def withdraw(
     workspace: Workspace, own: str, origin: Moment, *, reason: str, **selection: Unpack[Selection]
 ) -> tuple[int, int]:
     selection["model"] = glob.escape(own)
-    return mending.retract_forecasts(
-        workspace, origin, reason=reason, only_in_time=True, **selection
+    return mending.retract_forecasts(workspace, origin, reason=reason, check=_in_time, **selection)
+
+
+def _in_time(rows: pl.DataFrame, held: Inputs, moment: int) -> None:
+    if late := len(rows.filter(deadlines.deadline_of(rows, held) < moment)):
+        fault = f"The deadline has passed for {late:,}"
+    elif answered := len(_answered(rows, held)):
+        fault = f"The outcome has arrived for {answered:,}"
+    else:
+        return
+    raise PrequentError(
+        f"{fault} of those forecasts, so none was withdrawn. Only the operator can do that now."
     )
+
+
+def _answered(rows: pl.DataFrame, held: Inputs) -> pl.DataFrame:
+    """The rows whose outcome has arrived since their origin, as it can before the deadline.
+
+    One that was known at the origin is no hindsight: every model had it, and it teaches nothing.
+    """
+    as_text = pl.col("series").cast(pl.String)
+    tasks = rows.with_columns(as_text, held.horizons(rows)).with_row_index("task")
+    released, zeros = knowledge.releases(held).with_columns(as_text), held.settings.absent == "zero"
+    changes = knowledge.for_tasks(tasks, released, release=None, absent_is_zero=zeros)
+    first = changes.group_by("task").agg(pl.col("as_of").min())
+    return tasks.join(first, on="task").filter(pl.col("as_of") > pl.col("origin")).sort("task")
 
 
 def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
@@ -65,7 +90,7 @@ def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
         for name in delivery.targets:
             held = inputs.read(connection, *known[name])
             stamps[name] = present(connection, known[name][0], held, now)
-            if problems := list(_out_of_turn(delivery, held, stamps[name])):
+            if problems := list(_problems(delivery, held, stamps[name])):
                 raise InputError(problems)
     # A layout may declare settings, such as the step. Those of the store stand.
     delivery.targets = {name: known[name][1] for name in delivery.targets}
@@ -86,18 +111,35 @@ def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
     return delivery
 
 
-def _out_of_turn(delivery: Delivery, held: Inputs, moment: int) -> Iterator[Problem]:
-    """One model's slip must not become everyone's newest round, or move everyone's deadlines."""
+def _problems(delivery: Delivery, held: Inputs, moment: int) -> Iterator[Problem]:
     source, clock = delivery.sources[0].name, held.target.clock
     own = [each.keys for each in delivery.forecasts if each.target == held.target.name]
-    if not own or held.forecasts.is_empty():
+    if not own:
         return
-    sent = pl.concat(keys.select("line", "origin", "time") for keys in own)
-    soon = held.later(pl.Series([moment]), "1")[0] + (clock.kind != "integer") * _EARLY
+    columns = ("line", "origin", "time", pl.col("series").cast(pl.String))
+    sent = pl.concat(keys.select(columns) for keys in own).sort("line")
+    if held.forecasts.is_empty():
+        held = replace(held, forecasts=sent)  # They give the step.
+    else:
+        yield from _out_of_turn(source, sent, held, moment)
+    # A late forecast is kept and counts for nothing, so it needs no refusal.
+    timely = sent.filter(deadlines.deadline_of(sent, held) >= moment)
+    for line, time in _answered(timely, held).select("line", "time").head(_MOST_PROBLEMS).rows():
+        rule, value = "its outcome has arrived", None if time is None else clock.text(time)
+        yield Problem(source, rule, "Leave this forecast out", line, "time", value)
+
+
+def _out_of_turn(source: str, sent: pl.DataFrame, held: Inputs, moment: int) -> Iterator[Problem]:
+    """One model's slip must not become everyone's newest round, or move everyone's deadlines."""
+    clock = held.target.clock
+    # On an integer clock a new round is itself the passing of time, and would close the last.
+    soon = moment if clock.kind == "integer" else held.later(pl.Series([moment]), "1")[0] + _EARLY
     early = (pl.col("origin") > soon) & ~pl.col("origin").is_in(held.forecasts["origin"].implode())
     for line, origin in sent.filter(early).select("line", "origin").head(1).rows():
         rule = "this round is too far ahead for a model's token to open"
-        remedy = "Correct the origin, or send it nearer the time"
+        remedy = (
+            "Correct the origin, send it nearer the time, or ask the operator to open the round"
+        )
         yield Problem(source, rule, remedy, line, "origin", clock.text(origin))
     tasks = pl.concat(frame.select("origin", "time") for frame in (held.forecasts, sent))
     step = replace(held, forecasts=tasks).step
