@@ -96,7 +96,11 @@ def test_many_trials_and_exposures_scale_the_count(fitted, data):
     many = fitted(data, "hits/n", at={"n": 100_000}).iloc[1]
     assert [many["mean"], many.sd] == pytest.approx([1e5 * chance["mean"], 1e5 * chance.sd], 3e-3)
     rate = fitted(data, "calls/n", family="poisson", at={"n": 50}).iloc[1]
-    assert rate["mean"] == pytest.approx(50 * data.calls.sum() / data.n.sum(), rel=0.005)
+    # These calls ignore the exposure, so they are overdispersed. The rate is lognormal.
+    usual = data.calls.sum() / data.n.sum()
+    dispersion = ((data.calls - usual * data.n) ** 2 / (usual * data.n)).sum() / (len(data) - 1)
+    expected = 50 * usual * np.exp(dispersion / data.calls.sum() / 2)
+    assert rate["mean"] == pytest.approx(expected, rel=1e-6)
 
 
 def test_equation_10_is_near_the_integral_that_it_approximates(fitted, data):
@@ -163,3 +167,23 @@ def test_fixed_and_random_effects_against_a_grid(fitted, between):
     assert list(rows.loc["random effects", ["mean", "sd"]]) == pytest.approx(
         [mean, np.sqrt(variance)], rel=2e-3
     )
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_counts_that_scatter_too_much_get_intervals_that_hold(fitted, family):
+    rng = np.random.default_rng(8)
+
+    def draw(size):
+        if family == "poisson":
+            return rng.negative_binomial(5, 0.1, size)
+        return rng.binomial(100, rng.beta(4, 6, size))
+
+    table = pd.DataFrame({"y": draw(400), "n": 100, "noise": rng.normal(size=400)})
+    formula = "y ~ noise" if family == "poisson" else "y/n ~ noise"
+    rows = fitted(table, formula, family=family, at={"noise": 0})
+    composite, later = rows.loc["composite"], draw(20_000)
+    assert composite["sd"] == pytest.approx(table["y"].std(), rel=0.02)
+    held = (composite["q0.05"] <= later) & (later <= composite["q0.95"])
+    assert held.mean() == pytest.approx(0.9, abs=0.03)
+    assert rows.loc["no effect", "weight"] > 0.5
+    assert "widened" in " ".join(rows.attrs["notes"])

@@ -94,7 +94,7 @@ def test_doubts_are_said(fitted, data):
     counts.loc[0, "a"] = np.nan
     rows = fitted(counts, "y ~ a + b", family="poisson", at={"a": [3, 9], "b": 6})
     notes = " ".join(rows.attrs["notes"])
-    for words in ("combination of the others", "too narrow", "Left out 1 row", "a=9 (data: "):
+    for words in ("combination of the others", "widened", "Left out 1 row", "a=9 (data: "):
         assert words in notes
     assert rows.outside.notna().tolist() == rows.series.str.startswith("a=9").tolist()
 

@@ -124,10 +124,10 @@ def cautions(findings: Sequence[Finding], newest: Sequence[Finding]) -> Iterator
             f"Outside the data's range: {_some(list(dict.fromkeys(beyond)))}. Structures that fit "
             "alike can part there, so compare them with `prequent bounds`."
         )
-    if excess := max(each.expansion.excess or 0 for each in newest):
+    if (excess := max(each.expansion.dispersion for each in newest)) > 1:
         yield (
             f"The counts vary {excess:.1f} times as much as their family allows, so predictions "
-            "are too narrow. Add terms, or use --family normal."
+            "were widened to match. A missing term may explain it."
         )
 
 

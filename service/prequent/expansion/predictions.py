@@ -50,11 +50,15 @@ def count_prediction(
         return Stack.of([_mean(one, width, link, top) for one, width in pairs])
     mean = np.maximum(means @ _NODE_WEIGHTS, _NEAR_ZERO)
     variance = np.maximum((means - mean[:, None]) ** 2 @ _NODE_WEIGHTS, 1e-12 * mean**2)
+    extra = fit.dispersion - 1
     if family == "poisson":
+        variance += extra * mean / sizes
         return NegativeBinomial(np.column_stack([mean**2 / variance, mean * sizes]))
     mean = np.minimum(mean, _NEAR_ONE)
     if (sizes == 1).all():
         return Event(mean[:, None])
+    # A beta-binomial has the extra scatter if its probability varies by this much more.
+    variance += extra * np.maximum(mean * (1 - mean) - variance, 0) / np.maximum(sizes - 1, 1)
     total = np.maximum(mean * (1 - mean) / variance - 1, 1e-6)
     shapes = zip(sizes.astype(int), mean * total, (1 - mean) * total, strict=True)
     return Stack.of([_successes(*each) for each in shapes])

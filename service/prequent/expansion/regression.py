@@ -38,7 +38,8 @@ class Fit:
     """`evidence` is ln p(x | S), by equation 11 and then by equation 10.
 
     `scatter` is the sum of squared Pearson residuals over `freedom`: for normal errors, their
-    variance, and for counts about 1 if the family is right.
+    variance, and for counts about 1 if the family is right. `dispersion` is how many times their
+    family's variance the counts were taken to have.
     """
 
     coefficients: Floats
@@ -46,6 +47,7 @@ class Fit:
     evidence: Floats
     scatter: float
     freedom: int
+    dispersion: float = 1.0
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """The linear predictor and its variance."""
@@ -83,8 +85,11 @@ def fit_measured(matrix: Floats, outcome: Floats, errors: Floats) -> Fit:
     return Fit(result.params, covariance, evidence, 1.0, count - width)
 
 
-def fit_counts(matrix: Floats, data: Rows, family: Counts, link: str) -> Fit:
-    """The covariance is the inverse of the observed information, as in equation 15."""
+def fit_counts(matrix: Floats, data: Rows, family: Counts, link: str, dispersion: float) -> Fit:
+    """The covariance is the inverse of the observed information, as in equation 15.
+
+    A `dispersion` above 1 divides the log likelihood, which makes it a quasi-likelihood.
+    """
     width = matrix.shape[1]
     count = data.size.sum() if family == "binomial" else len(data)
     # The library warns of what the checks below put in plainer words.
@@ -92,7 +97,8 @@ def fit_counts(matrix: Floats, data: Rows, family: Counts, link: str) -> Fit:
         model = _model(matrix, data, family, link)
         try:
             result = model.fit(maxiter=200, tol=1e-10, rtol=1e-12)
-            likelihood, information = result.llf, -model.hessian(result.params, observed=True)
+            likelihood = result.llf / dispersion
+            information = -model.hessian(result.params, observed=True) / dispersion
         except (ValueError, np.linalg.LinAlgError):
             raise Unfit("its fit broke down") from None
         scatter = result.pearson_chi2 / max(len(data) - width, 1)
@@ -108,7 +114,8 @@ def fit_counts(matrix: Floats, data: Rows, family: Counts, link: str) -> Fit:
         raise Unfit("its fit did not converge")
     prior = _log_prior(result.params, *_prior_scale(data, link))
     evidence = _evidence(likelihood, width, count, np.linalg.slogdet(information)[1], prior)
-    return Fit(result.params, np.linalg.inv(information), evidence, scatter, len(data) - width)
+    covariance = np.linalg.inv(information)
+    return Fit(result.params, covariance, evidence, scatter, len(data) - width, dispersion)
 
 
 def _model(matrix: Floats, data: Rows, family: Counts, link: str) -> Any:

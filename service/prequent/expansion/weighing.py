@@ -1,7 +1,7 @@
 """Fits every structure to one set of rows, and weighs them (Draper, equation 6)."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -26,7 +26,8 @@ _SURPRISE = 0.001
 class Plan:
     """Structures that were not `listed` may repeat one another, as x and x^2 do for a binary x.
 
-    `gauged` are the variables whose range is checked.
+    `gauged` are the variables whose range is checked. Counts are taken to have `dispersion` times
+    their family's variance.
     """
 
     structures: Sequence[Structure]
@@ -36,6 +37,7 @@ class Plan:
     errors: Errors | Literal["measured"]
     predict: Predict
     evidence: Evidence
+    dispersion: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Expansion:
 
     `evidence` has a row per model and a column for each of EVIDENCE. `outside` says, for each
     point, how it lies beyond the data. `left_out` gives each unfit structure's reason.
-    `excess` is how many times too large the scatter of counts is, where chance cannot explain it.
+    `dispersion` is above 1 where counts scatter more than their family and chance can explain.
     """
 
     models: list[str]
@@ -53,7 +55,7 @@ class Expansion:
     forecasts: Stack
     outside: list[str | None]
     left_out: dict[str, str]
-    excess: float | None
+    dispersion: float
 
     @property
     def members(self) -> tuple[Distribution, Ints, Floats]:
@@ -94,6 +96,8 @@ def weigh(
         raise Unfit(f"the structure {name!r}{role} cannot be used: {worst.reason}")
     evidence = np.array([model.evidence for model in models])
     weights = softmax(evidence[:, EVIDENCE.index(plan.evidence)])
+    if plan.dispersion == 1 and (excess := _excess(plan, data, models[weights.argmax()].fit)):
+        return weigh(replace(plan, dispersion=excess), data, points)
     by_point = np.arange(len(models) * len(points)).reshape(len(models), -1).T.ravel()
     return Expansion(
         [model.name for model in models],
@@ -102,7 +106,7 @@ def weigh(
         Stack.of([model.forecasts for model in models]).take(by_point),
         extrapolations(plan.gauged, data, points),
         {name: error.reason for name, error in unfit.items()},
-        None if plan.family == "normal" else _excess(models[weights.argmax()].fit),
+        plan.dispersion,
     )
 
 
@@ -112,7 +116,7 @@ def _models(plan: Plan, structure: Structure, data: Rows, points: Rows) -> Itera
     matrix, wanted = design(structure.terms, data, points)
     variants: Iterable[tuple[str, float, Distribution]]
     if plan.family != "normal":
-        fit = fit_counts(matrix, data, plan.family, structure.link)
+        fit = fit_counts(matrix, data, plan.family, structure.link, plan.dispersion)
         how = (plan.family, structure.link, plan.predict)
         variants = [("", 0, count_prediction(fit, wanted, points.size, *how))]
     elif plan.errors == "measured":
@@ -137,6 +141,9 @@ def _is_sound(forecasts: Distribution) -> bool:
     return not any(np.isnan(form.numbers).any() or any(form.faults()) for form in forms)
 
 
-def _excess(fit: Fit) -> float | None:
+def _excess(plan: Plan, data: Rows, fit: Fit) -> float | None:
+    """The scatter of counts, if it is too large to be chance. Single trials cannot have any."""
+    if plan.family == "normal" or (plan.family == "binomial" and (data.size == 1).all()):
+        return None
     surprising = fit.freedom > 0 and chdtrc(fit.freedom, fit.scatter * fit.freedom) < _SURPRISE
     return fit.scatter if surprising else None
