@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = Ints | slice
 
 
 def ranges(starts: Ints, stops: Ints) -> Ints:

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.arrays import Bools, Floats, Rows
 
 # A sum of probabilities this close below a level reaches it, so rounding cannot carry a quantile
 # across a gap.
@@ -27,8 +27,8 @@ class Distribution(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def take(self, rows: Ints) -> Self:
-        """The batch of those rows, in that order."""
+    def take(self, rows: Rows) -> Self:
+        """The batch of those rows, in that order. A slice shares its numbers with this batch."""
 
     @abstractmethod
     def cdf(self, x: Floats) -> Floats:
@@ -158,7 +158,7 @@ class Form(Distribution):
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Rows) -> Self:
         return type(self)(self.numbers[rows], self.labels)
 
     def faults(self) -> Iterator[Fault]:

@@ -54,7 +54,7 @@ class Mixture:
         if tasks == slice(0, len(self)):
             return self
         last = tasks.stop - 1
-        rows = np.arange(self.starts[tasks.start], self.starts[last] + self.sizes[last])
+        rows = slice(self.starts[tasks.start], self.starts[last] + self.sizes[last])
         return Mixture(self.members.take(rows), self.task[rows] - tasks.start, self.weights[rows])
 
     def take(self, tasks: Ints) -> "Mixture":

@@ -5,8 +5,6 @@ guesses every quantile closely. Halley's step then triples the digits, and its o
 whether that was enough.
 """
 
-import math
-
 import numpy as np
 
 from prequent.core import gaussian
@@ -14,7 +12,8 @@ from prequent.core.arrays import Bools, Floats
 from prequent.core.distribution import LEVEL_SLACK
 from prequent.core.mixture import Mixture
 
-_NODE_GAP, _MARGIN = 0.4, 0.05  # in z
+_NODE_GAP = 0.4  # in z
+_AROUND = np.array([[-0.25], [0], [0.25]])  # each level has a node on either side
 _SHORT_STEP = 3e-4  # in local scales; the error that such a step leaves is under its cube
 _MOST_STEPS = 12
 
@@ -22,11 +21,10 @@ _MOST_STEPS = 12
 def smooth_quantiles(mixture: Mixture, levels: Floats) -> Floats:
     """Each task's quantiles at levels inside (0, 1), or NaN on an atom or the edge of a gap."""
     z = gaussian.quantile(levels)
-    first, last = math.floor((z[0] - _MARGIN) / _NODE_GAP), math.ceil((z[-1] + _MARGIN) / _NODE_GAP)
-    marks = _NODE_GAP * np.arange(first, last + 1)
+    marks = _NODE_GAP * np.unique(np.rint((z + _AROUND) / _NODE_GAP))
     least, most = mixture.extremes(gaussian.cdf(marks))
     # From the least of the lowest quantiles to the greatest of the highest, so they hold them all.
-    nodes = least + (most - least) * (np.arange(len(marks)) / (last - first))
+    nodes = least + (most - least) * ((marks - marks[0]) / (marks[-1] - marks[0]))
     values = _polished(mixture, levels, *_guesses(mixture, nodes, z))
     if (middle := z == 0).any():
         # Where the members agree, rounding must not move their median off an equal outcome.

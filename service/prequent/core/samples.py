@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from prequent.core.arrays import Floats
+from prequent.core.arrays import Floats, Rows
 from prequent.core.distribution import LEVEL_SLACK, Fault, Form, Pieces, Precedence
 from prequent.core.losses import wis
 from prequent.core.rows import dot, last_up_to, pick, rank
@@ -28,6 +29,12 @@ class Samples(Form):
     def draws(self) -> Floats:
         return self.numbers[:, : self._count]
 
+    def take(self, rows: Rows) -> Self:
+        taken = super().take(rows)
+        if "_sorted" in vars(self):
+            taken._sorted = self._sorted[rows]
+        return taken
+
     def by_id(self) -> tuple[Floats, Floats]:
         """Each row's ids in ascending order, and the draws that they name."""
         ids = self.numbers[:, self._count :]
@@ -40,7 +47,9 @@ class Samples(Form):
 
     @cached_property
     def _sorted(self) -> Floats:
-        return np.sort(np.ascontiguousarray(self.draws), axis=1)
+        ascending = self.draws.copy()
+        ascending.sort(axis=1)
+        return ascending
 
     def cdf(self, x: Floats) -> Floats:
         return rank(self._sorted, x) / self._count

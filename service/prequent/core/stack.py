@@ -1,14 +1,12 @@
 """Forecasts of several forms that act as one batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Floats, Ints, Rows
 from prequent.core.distribution import Distribution, Form
-
-Rows: TypeAlias = Ints | slice
 
 
 class Stack(Distribution):
@@ -43,7 +41,7 @@ class Stack(Distribution):
     def __len__(self) -> int:
         return len(self.part)
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Rows) -> Self:
         part = self.part[rows]
         if len(self.parts) == 1:
             return type(self)([self.parts[0].take(rows)], part)

@@ -48,7 +48,7 @@ class _Counts(NonNegativeFamily):
         values = np.where((levels == 1) & (self.variance() > 0)[:, None], np.inf, 0)
         if inner.any():
             for rows in blocks(len(self), width=3 * len(levels)):
-                part = type(self)(self.numbers[rows])
+                part = self.take(rows)
                 moments = part.mean(), part.variance()
                 values[rows, inner] = whole_quantiles(part.take, *moments, levels[inner])
         return values
