@@ -105,5 +105,5 @@ def set_scenario(
     from prequent.monitor import scenarios as tables
 
     with store.open() as workspace:
-        used = tables.set_scenario(workspace, name, prior=prior, target=target)
-    say(f"Set for {name!r}. {AGAIN}" if used else f"Set for {name!r}, which no forecast names yet.")
+        notes = tables.set_scenario(workspace, name, prior=prior, target=target)
+    say("\n".join([f"Set for {name!r}. {AGAIN}", *notes]))

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -51,3 +52,16 @@ def test_any_formula_is_refused_or_reads_back_as_itself(text):
     except UsageError:
         return
     assert parse_formula(f"y ~ {' + '.join(map(str, terms))}", str).terms == terms
+
+
+def test_priors_that_will_not_be_used_as_given_are_pointed_out(monitor):
+    names = ["Base", "Boom", "Crash"]
+    table = pl.DataFrame({"scenario": names, "mean": [1, 2, 3], "sd": 1})
+    monitor.ingest_forecasts(table, model="m", target="loss", origin="2026", time="2027")
+    assert "Did you mean 'Base'?" in monitor.set_scenario("base", prior=0.8)[0]
+    assert monitor.set_scenario("Base", prior=0.8) == []
+    (note,) = monitor.set_scenario("Crash", prior=0.4)
+    assert "sum to 1.2, which leaves nothing for Boom" in note
+    assert monitor.scenarios()["prior"].tolist() == pytest.approx([8 / 18, 6 / 18, 4 / 18])
+    assert "sum to 1.3, so" in monitor.set_scenario("Boom", prior=0.1)[0]
+    assert monitor.set_scenario("Crash", prior=0.1) == []

@@ -1,5 +1,8 @@
 """Scenario probabilities: the priors, and what the outcomes have made of them."""
 
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from math import isclose
 from typing import Unpack
 
 import numpy as np
@@ -18,10 +21,13 @@ from prequent.store import scenarios as stored
 _COLUMNS = ("target", "as_of", "scenario", "prior", "probability")
 
 
-def set_scenario(self: Workspace, name: str, *, prior: float, target: str | None = None) -> bool:
+def set_scenario(
+    self: Workspace, name: str, *, prior: float, target: str | None = None
+) -> list[str]:
     """Sets a scenario's prior probability, in every target or in one.
 
-    Scenarios with none share what the others leave. Returns whether any forecast names it yet.
+    Scenarios with none share what the others leave. Returns notes on anything that will
+    keep the priors from being used as they were given.
     """
     if not 0 <= prior <= 1:
         raise UsageError(f"The prior is {prior}, but a probability lies between 0 and 1.")
@@ -29,10 +35,31 @@ def set_scenario(self: Workspace, name: str, *, prior: float, target: str | None
         chosen = None if target is None else targets.ensure(connection, target).id
         stored.set_prior(connection, name, prior, chosen, self.now())
         targets.touch(connection, None if chosen is None else [chosen])
-        return any(
-            name in blocks.names_by_id(connection, each.id, "scenario").values()
-            for each in targets.listing(connection, target).values()
+        notes: list[str] = []
+        known: set[str] = set()
+        for each in targets.listing(connection, target).values():
+            named = set(blocks.names_by_id(connection, each.id, "scenario").values()) - {""}
+            known |= named
+            if name in named:
+                notes += _rescaling(each.name, named, stored.priors(connection, each.id))
+    if name not in known:
+        near = "".join(f" Did you mean {each!r}?" for each in get_close_matches(name, known, 1))
+        notes.append(
+            f"No forecast names {name!r} yet. Its prior is kept for those that will.{near}"
         )
+    return notes
+
+
+def _rescaling(target: str, named: set[str], priors: Mapping[str, float]) -> Iterator[str]:
+    total, unset = sum(priors.get(name, 0) for name in sorted(named)), sorted(named - set(priors))
+    lead, whole = f"The priors of {target!r} sum to {total:.4g}", isclose(total, 1)
+    if unset and (whole or total > 1):
+        yield (
+            f"{lead}, which leaves nothing for {', '.join(unset)}. Until those have priors too, "
+            "each gets the others' mean, and all are rescaled."
+        )
+    elif not (unset or whole):
+        yield f"{lead}, so each round's are rescaled to sum to 1."
 
 
 def scenarios(self: Workspace, *, history: bool = False, **selection: Unpack[Selection]) -> Table:
