@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("forecasts", sa.Integer(), nullable=False),
         sa.Column("outcomes", sa.Integer(), nullable=False),
+        sa.Column("signature", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
     )
     op.create_index(op.f("ix_batches_delivery"), "batches", ["delivery"], unique=False)
@@ -146,6 +147,9 @@ def upgrade() -> None:
         sa.Column("form", sa.Text(), nullable=False),
         sa.Column("labels", sa.Text(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
+        sa.Column("first_time", sa.BigInteger(), nullable=False),
+        sa.Column("last_time", sa.BigInteger(), nullable=False),
+        sa.Column("times", sa.LargeBinary(), nullable=False),
         sa.Column("keys", sa.LargeBinary(), nullable=False),
         sa.Column("numbers", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], name=op.f("fk_blocks_batch_id")),
@@ -154,6 +158,16 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_blocks_target_id"), "blocks", ["target_id", "origin", "batch_id"])
+    op.create_index(op.f("ix_blocks_last_time"), "blocks", ["target_id", "last_time"])
+    op.create_table(
+        "choices",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("target_id", sa.Integer(), nullable=False),
+        sa.Column("delivery", sa.Integer(), nullable=True),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["target_id"], ["targets.id"], name=op.f("fk_choices_target_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_choices")),
+    )
     op.create_table(
         "checkpoints",
         sa.Column("target_id", sa.Integer(), nullable=False),

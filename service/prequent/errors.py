@@ -1,6 +1,6 @@
 """The one family of errors that users can meet."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -52,3 +52,9 @@ class InputError(PrequentError):
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = tuple(problems)
+
+
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    """Does for a function that takes `**options` what Python does for named arguments."""
+    if strange := [name for name in given if name not in known]:
+        raise TypeError(f"unexpected keyword argument {min(strange)!r}")

@@ -50,7 +50,7 @@ def clashes(incoming: pl.DataFrame, stored: pl.DataFrame, key: Sequence[str]) ->
         *on, other="content", other_source="source", other_line="line"
     )
     met = others.drop_nulls("source").join(versions, on=on, nulls_equal=True)
-    return met.filter(pl.col("content") != pl.col("other")).sort("source", "line", "other_source")
+    return met.filter(pl.col("content") != pl.col("other"))
 
 
 def with_repeats(

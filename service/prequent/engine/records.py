@@ -69,12 +69,14 @@ class Source:
     """One file or frame. One that has problems, or is `already_stored`, gives no records.
 
     `digest` covers the content and whatever else decides how it is read, but not the name.
+    `signature` stands for it while the file is untouched, so that the file need not be read.
     """
 
     name: str
     digest: str
     already_stored: bool = False
     problems: list[Problem] = field(default_factory=list)
+    signature: str = ""
 
 
 @dataclass
@@ -83,6 +85,7 @@ class Delivery:
 
     `targets` has every target that has records. `benchmarks` are the models that the layout says
     combine the others. `notes` are sentences for the user: what was assumed, and what was left out.
+    Records that were handed over as they were read are not here.
     """
 
     sources: list[Source] = field(default_factory=list)

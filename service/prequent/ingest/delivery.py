@@ -71,6 +71,8 @@ def _read(
     session = Session(find_inputs(named), options, context)
     session.read(range(len(session.inputs)), known)
     if wiser := session.wiser():
+        if context.keeper:
+            context.keeper.clear()
         session = Session(session.inputs, options, wiser)
         session.read(range(len(session.inputs)), known)
     return session.delivery()

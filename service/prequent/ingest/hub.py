@@ -48,8 +48,12 @@ class Hub:
     @cached_property
     def digest(self) -> str:
         """Leaves out the rounds, which grow every week without changing how old files read."""
-        facts = (self.targets, self.origins, self.times, self.in_series)
-        return xxhash.xxh3_64_hexdigest(repr(facts).encode())
+        targets = {
+            name: [each.selector, each.kind, each.keys, each.categories, each.declared]
+            for name, each in self.targets.items()
+        }
+        facts = [targets, self.origins, self.times, self.in_series]
+        return xxhash.xxh3_64_hexdigest(json.dumps(facts, sort_keys=True).encode())
 
     def is_model_folder(self, folder: Path) -> bool:
         return folder.parent.parent == self.folder and folder.parent.name != "target-data"

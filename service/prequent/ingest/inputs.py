@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,6 +60,22 @@ class Input:
             raise Refusal("the file does not exist", "Check the path") from None
         except OSError as error:
             raise Refusal(f"it cannot be read: {error.strerror}", "Check the path") from None
+
+    def signature(self, options: str) -> str:
+        """Changes whenever the file does, and takes no reading. It is "" where it cannot tell."""
+        if self.value is not None or self.name == STANDARD_INPUT:
+            return ""
+        try:
+            about = os.stat(self.name)  # noqa: PTH116
+        except OSError:
+            return ""
+        # A file system's clock moves in ticks, and a file can change twice within one.
+        changed = max(about.st_mtime_ns, about.st_ctime_ns)
+        tick = 100_000_000 if changed % 1_000_000_000 else 2_000_000_000
+        if not stat.S_ISREG(about.st_mode) or time.time_ns() - changed < tick:
+            return ""
+        facts = (self.name, about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino)
+        return self.digest(b"", f"{options} {facts!a}")
 
     def digest(self, content: bytes | pl.DataFrame, options: str) -> str:
         hub = self.hub and self.hub.digest

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -23,18 +24,28 @@ from prequent.ingest.selection import after_layout, before_layout
 from prequent.ingest.table import SOURCE, Awaited, Reading, Table
 
 
+class Keeper(Protocol):
+    """Takes records as they are read. It must leave out those of a source that is refused later."""
+
+    def add(self, records: Sequence[ForecastRecords | OutcomeRecords]) -> None: ...
+
+    def clear(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Context:
     """What reading needs to know of the store.
 
     `targets` are those that have data, and `awaited` have only settings so far.
     `is_stored` is given a source's name and digest, and `progress` the sources done and in all.
+    With no `keeper`, the records are in the delivery.
     """
 
     targets: Mapping[str, Target] = field(default_factory=dict)
     awaited: Mapping[str, Awaited] = field(default_factory=dict)
     is_stored: Callable[[str, str], bool] = lambda name, digest: False
     progress: Callable[[int, int], None] = lambda done, total: None
+    keeper: Keeper | None = None
 
 
 class Session:
@@ -44,6 +55,7 @@ class Session:
         self.targets = dict(context.targets)
         self.findings = Findings()
         self.records: list[ForecastRecords | OutcomeRecords] = []
+        self.brought: set[str] = set()
         self.done = 0
         self.hourly: set[str] = set()
 
@@ -65,21 +77,28 @@ class Session:
         # Like files go together, since each kind in a chunk is a table of its own.
         for number in sorted(sources, key=lambda n: self.inputs[n].name.rpartition(".")[2]):
             place, source = self.inputs[number], self.sources[number]
+            source.signature = place.signature(how)
+            if source.signature and self._is_stored(source, source.signature):
+                continue
             try:
                 content = place.load()
             except Refusal as refusal:
                 chunk.refusals[number] = refusal
                 continue
             source.digest = place.digest(content, how)
-            source.already_stored = self.context.is_stored(source.name, source.digest)
-            if source.already_stored:
-                self._advance(1)
+            if self._is_stored(source, source.digest):
                 continue
             chunk.add(number, content)
             if chunk.size >= CHUNK_BYTES:
                 yield chunk
                 chunk = Chunk(self.inputs, self.options)
         yield chunk
+
+    def _is_stored(self, source: Source, mark: str) -> bool:
+        source.already_stored = self.context.is_stored(source.name, mark)
+        if source.already_stored:
+            self._advance(1)
+        return source.already_stored
 
     def _advance(self, count: int) -> None:
         self.done += count
@@ -119,7 +138,8 @@ class Session:
         if not reading.findings.problems:
             self.targets |= {part.target: reading.targets[part.target] for part in records}
             self.findings.notes.update(reading.findings.notes)
-            self.records += records
+            self.brought.update(part.target for part in records)
+            (self.context.keeper.add if self.context.keeper else self.records.extend)(records)
         return set(reading.findings.problems)
 
     def wiser(self) -> Context | None:
@@ -138,25 +158,13 @@ class Session:
         return replace(self.context, awaited={**self.context.awaited, **mistaken})
 
     def delivery(self) -> Delivery:
-        """Hands over the records, with like ones joined."""
         delivery = Delivery(self.sources, notes=self.findings.sentences())
-        forecasts: dict[tuple[str, str, tuple[str, ...], int], list[ForecastRecords]] = {}
-        outcomes: dict[str, list[pl.DataFrame]] = {}
+        delivery.targets = {name: self.targets[name] for name in sorted(self.brought)}
         for part in self.records:
-            delivery.targets[part.target] = self.targets[part.target]
             if isinstance(part, OutcomeRecords):
-                outcomes.setdefault(part.target, []).append(part.rows)
+                delivery.outcomes.append(part)
             else:
-                kind = (part.target, part.form, part.labels, part.numbers.shape[1])
-                forecasts.setdefault(kind, []).append(part)
-        self.records = []
-        for kind in sorted(forecasts):
-            parts = forecasts.pop(kind)
-            keys = pl.concat([part.keys for part in parts], rechunk=True)
-            numbers = np.ascontiguousarray(np.concatenate([part.numbers for part in parts]))
-            delivery.forecasts.append(replace(parts[0], keys=keys, numbers=numbers))
-        for name in sorted(outcomes):
-            delivery.outcomes.append(OutcomeRecords(name, pl.concat(outcomes[name], rechunk=True)))
+                delivery.forecasts.append(part)
         return delivery
 
 

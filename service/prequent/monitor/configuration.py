@@ -13,7 +13,7 @@ from prequent.engine.methods import method_named
 from prequent.engine.settings import Role, Settings, Target
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.workspace import Workspace
-from prequent.store import models, targets
+from prequent.store import choices, models, targets
 from prequent.store.targets import StoredTarget
 
 
@@ -41,7 +41,10 @@ def set_target(
 
 
 def apply_settings(
-    connection: sa.Connection, stored: StoredTarget, changes: Mapping[str, object]
+    connection: sa.Connection,
+    stored: StoredTarget,
+    changes: Mapping[str, object],
+    delivery: int | None = None,
 ) -> dict[str, object]:
     """Checks and stores the changes, and gives all that the user has now chosen."""
     if strange := changes.keys() - Settings.__struct_fields__:
@@ -61,6 +64,7 @@ def apply_settings(
         raise UsageError(f"The order {','.join(named)!r} has a blank or a repeat. Name each once.")
     if stored.target:
         _check_spans(stored.target, settings)
+    choices.record(connection, stored.id, {name: chosen.get(name) for name in changes}, delivery)
     if chosen != stored.chosen:
         targets.choose(connection, stored.id, chosen)
     return chosen

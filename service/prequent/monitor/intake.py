@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, TypeAlias, Unpack, cast
 
 from prequent.engine.records import Delivery
-from prequent.errors import InputError
+from prequent.errors import InputError, check_keywords
 from prequent.ingest import delivery as reading
 from prequent.ingest.options import CONSTANTS, ReadOptions
+from prequent.monitor.depot import Depot
 from prequent.monitor.reception import receive
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.receipt import Receipt
 from prequent.reporting.selection import listed
 from prequent.store import batches, targets
 from prequent.store.database import Database
+
+Read: TypeAlias = Callable[[ReadOptions, reading.Context], Delivery]
 
 
 class IngestOptions(ReadOptions, total=False):
@@ -44,34 +48,40 @@ def ingest_forecasts(self: Workspace, source: Any, **options: Unpack[IngestOptio
     Each is stored whole or not at all. If any is refused, the rest are stored and InputError is
     raised.
     """
-    return take(self, "forecasts", partial(reading.read_forecasts, _several(source)), options)
+    return _take_all(self, "forecasts", partial(reading.read_forecasts, _several(source)), options)
 
 
 def ingest_outcomes(self: Workspace, source: Any, **options: Unpack[IngestOptions]) -> Receipt:
     """Stores outcomes and their revisions, in the way that `ingest_forecasts` stores forecasts."""
-    return take(self, "outcomes", partial(reading.read_outcomes, _several(source)), options)
+    return _take_all(self, "outcomes", partial(reading.read_outcomes, _several(source)), options)
 
 
 def ingest_hub(
     self: Workspace, folder: str | os.PathLike[str], **options: Unpack[IngestOptions]
 ) -> Receipt:
     """Stores a forecast hub's submissions and outcome versions. Unchanged files are skipped."""
-    return take(self, "hub", partial(reading.read_hub, folder), options)
+    return _take_all(self, "hub", partial(reading.read_hub, folder), options)
 
 
 def _several(source: Any) -> Sequence[Any]:
     return source if isinstance(source, list | tuple) else [source]
 
 
+def _take_all(workspace: Workspace, kind: str, read: Read, options: IngestOptions) -> Receipt:
+    """The records go to a depot as they are read, so that any number of them fit in memory."""
+    with Depot() as depot:
+
+        def streamed(given: ReadOptions, context: reading.Context) -> Delivery:
+            return read(given, replace(context, keeper=depot))
+
+        return take(workspace, kind, streamed, options, depot)
+
+
 def take(
-    workspace: Workspace,
-    kind: str,
-    read: Callable[[ReadOptions, reading.Context], Delivery],
-    options: IngestOptions,
+    workspace: Workspace, kind: str, read: Read, options: IngestOptions, depot: Depot | None = None
 ) -> Receipt:
     """Stores whatever `read` delivers."""
-    if strange := options.keys() - IngestOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(strange)!r}")
+    check_keywords(options, IngestOptions.__optional_keys__)
     dry_run, restate = options.pop("dry_run", False), options.pop("restate", False)
     reason, settings = options.pop("reason", None), options.pop("settings", {})
     if kind == "forecasts" and (step := settings.get("step")):
@@ -84,7 +94,7 @@ def take(
             database = Database(":memory:")
         with database.write() as connection:
             batch = batches.Batch(kind, "", restated=restate, reason=reason)
-            receipt = receive(connection, delivery, batch, settings, workspace.now())
+            receipt = receive(connection, delivery, batch, settings, workspace.now(), depot)
             if dry_run:
                 connection.rollback()
     elif settings and not receipt.problems:

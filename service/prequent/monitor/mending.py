@@ -15,18 +15,23 @@ from prequent.errors import PrequentError, UsageError
 from prequent.monitor.queries import View, period, select
 from prequent.monitor.workspace import Workspace, present, stamp, unknown
 from prequent.reporting.selection import Moment, Names, Selection, listed
-from prequent.store import batches, blocks, models, targets
+from prequent.store import batches, blocks, choices, models, targets
 from prequent.store.batches import Batch
+from prequent.store.names import Names as StoredNames
 
 
 def undo(self: Workspace, batch: int | Sequence[int], *, reason: str | None = None) -> list[str]:
     """Voids batches, as if they had never come, and gives their sources."""
-    sources = []
+    sources, touched = [], set[int]()
     with self.database.write(create=False) as connection:
         for each in sorted(set(listed(batch)), reverse=True):
             sources.append(batches.void(connection, each, reason, self.now()))
             blocks.hand_over(connection, each)
-            targets.touch(connection, batches.targets_of(connection, each) or None)
+            theirs = batches.targets_of(connection, each)
+            targets.touch(connection, theirs or None)
+            touched.update(theirs)
+        for target_id in touched:
+            choices.restore(connection, target_id)
     return sources[::-1]
 
 
@@ -95,9 +100,8 @@ def retract_forecasts(
         batch = _record(self, [view for view, rows in chosen if len(rows)], record)
         for view, rows in chosen:
             rows = rows.with_columns(batch=batch, part=0, place=0, issued_at=pl.lit(None, pl.Int64))
-            blocks.add_forecasts(
-                connection, view.stored.id, rows, [(RETRACTED, (), np.empty((1, 0)))]
-            )
+            nothing = blocks.Part(RETRACTED, (), np.empty((1, 0)))
+            blocks.add_forecasts(connection, _numbered(view, rows), [nothing])
     return batch, count
 
 
@@ -131,7 +135,7 @@ def retract_outcomes(
         record = Batch("retraction", "outcomes", reason=reason, outcomes=count)
         batch = _record(self, [view for view, rows in chosen if len(rows)], record)
         for view, rows in chosen:
-            blocks.add_outcomes(connection, view.stored.id, rows.with_columns(batch=batch))
+            blocks.add_outcomes(connection, _numbered(view, rows.with_columns(batch=batch)))
     return batch, count
 
 
@@ -140,6 +144,11 @@ def _selected(view: View, rows: pl.DataFrame) -> pl.DataFrame:
     probe = rows.select("series", "time", "horizon", pl.col("origin").fill_null(view.scope.first))
     kept = view.scope.named_versions(probe.with_row_index())["index"]
     return rows[kept].with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def _numbered(view: View, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(target=pl.lit(view.stored.id, pl.Int32))
+    return StoredNames(view.connection, [view.stored.id]).numbered(rows)
 
 
 def _count(chosen: Sequence[tuple[View, pl.DataFrame]], what: str) -> int:
@@ -157,7 +166,7 @@ def _record(workspace: Workspace, views: Sequence[View], batch: Batch) -> int:
     for view in views:
         target_id, target = view.stored.id, view.scope.target
         moment = stamp(connection, target_id, target, now)
-        batches.describe(connection, [batch_id], target_id, target, moment)
+        batches.describe(connection, [(target_id, batch_id)], {target_id: (target, moment)})
         targets.touch(connection, [target_id])
     return batch_id
 

@@ -1,25 +1,31 @@
 """Stores a delivery in one transaction, and accounts for it."""
 
 import glob
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 import msgspec
+import polars as pl
 import sqlalchemy as sa
 
-from prequent.engine import health, knowledge
 from prequent.engine.inputs import ModelRule
 from prequent.engine.records import Delivery
 from prequent.engine.settings import Target
 from prequent.errors import InputError, PrequentError, Problem
+from prequent.monitor import consignment
+from prequent.monitor.accounting import Accounts, Doubt
+from prequent.monitor.cohorts import Cohort, cohorts_of
 from prequent.monitor.configuration import apply_settings
-from prequent.monitor.consignment import Consignment
+from prequent.monitor.depot import Depot
 from prequent.monitor.workspace import stamp
-from prequent.reporting.receipt import Receipt, account
-from prequent.store import batches, inputs, models, targets
+from prequent.reporting.receipt import Receipt, TargetReceipt, account
+from prequent.store import batches, blocks, models, targets
 from prequent.store.batches import Batch
+from prequent.store.blocks import OUTCOME, Part
+from prequent.store.names import Names
+
+_FRESH = pl.col("block").is_null()
 
 
 def receive(
@@ -28,107 +34,163 @@ def receive(
     template: Batch,
     settings: Mapping[str, object],
     now: datetime,
+    depot: Depot | None = None,
 ) -> Receipt:
-    consignments = [
-        Consignment(
-            connection, delivery, *_settle(connection, target, settings), restate=template.restated
-        )
-        for _, target in sorted(delivery.targets.items())
-    ]
-    for consignment in consignments:
-        for source, problem in consignment.problems(delivery.sources):
-            delivery.sources[source].problems.append(problem)
-    batch_of = _record_batches(connection, delivery, consignments, template, now)
-    receipt = Receipt.of(delivery, batch_of)
-    for consignment in consignments:
-        consignment.keep(batch_of)
-        if len(consignment.forecasts) or len(consignment.outcomes):
-            _store(connection, consignment, now)
-            _check_and_account(connection, consignment, delivery, receipt)
+    """`depot` has the records that were handed over as they were read."""
+    with depot or Depot() as depot:
+        depot.add([*delivery.forecasts, *delivery.outcomes])
+        while True:
+            # A source that clashes must leave no trace, so the others are stored again without it.
+            with connection.begin_nested() as attempt:
+                receipt = _Reception(connection, delivery, depot).store(template, settings, now)
+                if receipt:
+                    break
+                attempt.rollback()
     _mark_benchmarks(connection, delivery.benchmarks, receipt, now)
-    if not batch_of and receipt.problems:
+    if not receipt.batches and receipt.problems:
         connection.rollback()
     return receipt
 
 
-def _settle(
-    connection: sa.Connection, target: Target, settings: Mapping[str, object]
-) -> tuple[int, Target]:
-    stored = targets.ensure(connection, target.name)
-    if stored.target and (stored.target.clock, stored.target.keys) != (target.clock, target.keys):
-        raise PrequentError(
-            f"Another command stored {target.name!r} with another clock or other keys while these "
-            "inputs were being read. Nothing was stored: try again."
+class _Reception:
+    """One attempt to store the sources that have no problem so far."""
+
+    def __init__(self, connection: sa.Connection, delivery: Delivery, depot: Depot) -> None:
+        self._connection, self._delivery, self._depot = connection, delivery, depot
+        self._refused = [n for n, source in enumerate(delivery.sources) if source.problems]
+        self._tally = depot.tally(self._refused)
+        self._clashes: dict[str, list[pl.DataFrame]] = {}
+        self._batch_of: dict[int, int] = {}
+        self._id_of: dict[int, int] = {}
+
+    def store(
+        self, template: Batch, settings: Mapping[str, object], now: datetime
+    ) -> Receipt | None:
+        """None if some sources clash. They are given their problems."""
+        if self._tally.is_empty():
+            return Receipt.of(self._delivery)
+        self._record_batches(template, now)
+        number = batches.newest_delivery(self._connection)
+        settled = self._settle(settings, number)
+        tally = self._with_ids(self._tally)
+        stamped = {n: (t, stamp(self._connection, n, t, now)) for n, t in settled.items()}
+        pairs = tally.select("target", "batch").unique().sort("target", "batch").iter_rows()
+        batches.describe(self._connection, pairs, stamped)
+        targets.touch(self._connection, list(settled))
+        cohorts = cohorts_of(self._connection, settled, tally.filter(pl.col("form") != OUTCOME))
+        names = Names(self._connection, settled)
+        accounts = Accounts(self._connection, settled, names, number)
+        self._write(cohorts, names, accounts, restate=template.restated)
+        for date, found in self._clashes.items():
+            sources = self._delivery.sources
+            for source, problem in consignment.problems(pl.concat(found), date, sources):
+                sources[source].problems.append(problem)
+        if self._clashes:
+            return None
+        for cohort in cohorts:
+            accounts.describe(cohort, cohort.own(tally))
+        receipt = Receipt.of(self._delivery, self._batch_of)
+        receipt.targets = self._close(accounts, settled, tally, receipt.problems)
+        return receipt
+
+    def _record_batches(self, template: Batch, now: datetime) -> None:
+        count, told = pl.col("count"), pl.col("form") == OUTCOME
+        counts = self._tally.group_by("source").agg(
+            forecasts=count.filter(~told).sum(), outcomes=count.filter(told).sum()
         )
-    chosen = apply_settings(connection, replace(stored, target=target), settings)
-    return stored.id, msgspec.structs.replace(target, chosen=chosen)
+        new = {}
+        for place, forecasts, outcomes in counts.sort("source").iter_rows():
+            source = self._delivery.sources[place]
+            new[place] = Batch(
+                *(template.kind, source.name, source.digest, template.restated, template.reason),
+                *(forecasts, outcomes, source.signature),
+            )
+        ids = batches.add(self._connection, list(new.values()), now)
+        self._batch_of = dict(zip(new, ids, strict=True))
 
+    def _settle(self, settings: Mapping[str, object], number: int) -> dict[int, Target]:
+        """The targets that have records, by id, with the settings that they now have."""
+        brought = set(self._tally["target"].unique())
+        codes = {name: code for name, code in self._depot.targets.items() if code in brought}
+        listed = targets.listing(self._connection)
+        if new := codes.keys() - listed.keys():
+            batches.add_targets(self._connection, new)
+            listed = targets.listing(self._connection)
+        settled = {}
+        for name in sorted(codes):
+            stored, target = listed[name], self._delivery.targets[name]
+            known = stored.target or target
+            if (known.clock, known.keys) != (target.clock, target.keys):
+                raise PrequentError(
+                    f"Another command stored {name!r} with another clock or other keys while these "
+                    "inputs were being read. Nothing was stored: try again."
+                )
+            stored = replace(stored, target=target)
+            chosen = apply_settings(self._connection, stored, settings, number)
+            settled[stored.id] = msgspec.structs.replace(target, chosen=chosen)
+            self._id_of[codes[name]] = stored.id
+        return settled
 
-def _record_batches(
-    connection: sa.Connection,
-    delivery: Delivery,
-    consignments: Sequence[Consignment],
-    template: Batch,
-    now: datetime,
-) -> dict[int, int]:
-    """A batch for each sound source that has records. Gives its id by the source's position."""
-    forecasts, outcomes = Counter[int](), Counter[int]()
-    for each in consignments:
-        forecasts.update(dict(each.forecasts["source"].value_counts().iter_rows()))
-        outcomes.update(dict(each.outcomes["source"].value_counts().iter_rows()))
-    new = {
-        place: replace(
-            template,
-            source=source.name,
-            digest=source.digest,
-            forecasts=forecasts[place],
-            outcomes=outcomes[place],
+    def _with_ids(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(
+            pl.col("target").replace_strict(self._id_of, return_dtype=pl.Int32),
+            batch=pl.col("source").replace_strict(self._batch_of, return_dtype=pl.Int32),
         )
-        for place, source in enumerate(delivery.sources)
-        if not source.problems and forecasts[place] + outcomes[place]
-    }
-    ids = batches.add(connection, list(new.values()), now) if new else []
-    return dict(zip(new, ids, strict=True))
 
+    def _slabs(
+        self, cohorts: Sequence[Cohort], names: Names, *, outcomes: bool
+    ) -> Iterator[tuple[Cohort, pl.DataFrame, list[Part]]]:
+        for rows, parts in self._depot.slabs(self._refused, outcomes=outcomes):
+            rows = names.numbered(self._with_ids(rows))
+            forms = pl.Series([part.form for part in parts], dtype=pl.Categorical)
+            rows = rows.with_columns(form=forms.gather(rows["part"]))
+            for cohort in cohorts:
+                if len(own := cohort.own(rows)):
+                    yield cohort, own, parts
 
-def _store(connection: sa.Connection, consignment: Consignment, now: datetime) -> None:
-    target_id, target = consignment.target_id, consignment.target
-    ids = sorted(
-        {*consignment.forecasts["batch"].unique(), *consignment.outcomes["batch"].unique()}
-    )
-    batches.describe(connection, ids, target_id, target, stamp(connection, target_id, target, now))
-    consignment.write()
-    targets.touch(connection, [target_id])
+    def _write(
+        self, cohorts: Sequence[Cohort], names: Names, accounts: Accounts, *, restate: bool
+    ) -> None:
+        """Outcomes go first, so that each forecast is matched once, with all of them."""
+        repeats = blocks.Repeats()
+        for cohort, rows, _ in self._slabs(cohorts, names, outcomes=True):
+            rows, clashes = consignment.outcomes(cohort, rows, restate=restate)
+            if self._is_sound(clashes, "as_of"):
+                blocks.add_outcomes(self._connection, rows.filter(_FRESH))
+                repeats.add(rows.filter(~_FRESH), "as_of")
+                accounts.add_outcomes(cohort, rows)
+        for cohort, rows, parts in self._slabs(cohorts, names, outcomes=False):
+            rows, clashes = consignment.forecasts(cohort, rows, parts, restate=restate)
+            if self._is_sound(clashes, "issued_at"):
+                blocks.add_forecasts(self._connection, rows.filter(_FRESH), parts)
+                repeats.add(rows.filter(~_FRESH), "issued_at")
+                accounts.add_forecasts(cohort, rows)
+        repeats.write(self._connection)
 
+    def _is_sound(self, clashes: pl.DataFrame, date: str) -> bool:
+        if len(clashes):
+            self._clashes.setdefault(date, []).append(clashes)
+        return not self._clashes
 
-def _check_and_account(
-    connection: sa.Connection, consignment: Consignment, delivery: Delivery, receipt: Receipt
-) -> None:
-    """Some doubts show only once the new outcomes sit among the old. They stop the command."""
-    after = inputs.read(connection, consignment.target_id, consignment.target)
-    released, settings = knowledge.releases(after), after.target.settings
-    arrived = consignment.outcomes if len(consignment.outcomes) else consignment.forecasts
-    source, about = delivery.sources[arrived["source"][0]].name, f"for {after.target.name!r}, "
-    if doubt := health.not_an_event(after, released):
-        remedy = "Nothing was stored. Give 1 where the event happened, and 0 where it did not"
-        raise InputError([*receipt.problems, Problem(source, about + doubt, remedy)])
-    if len(consignment.outcomes) and not after.target.categorical:
-        if settings.release is None and (doubt := health.rebasing(after, released)):
-            remedy = (
-                "Nothing was stored. Pass --release first to judge forecasts on each outcome's "
-                "first release, or --release latest to judge them on the rescaled values"
+    def _close(
+        self,
+        accounts: Accounts,
+        settled: Mapping[int, Target],
+        tally: pl.DataFrame,
+        problems: Sequence[Problem],
+    ) -> list[TargetReceipt]:
+        try:
+            accounts.close()
+        except Doubt as doubt:
+            own = tally.filter(pl.col("target") == doubt.target_id)
+            source = own.sort(pl.col("form") != OUTCOME, "source")["source"][0]
+            problem = Problem(
+                self._delivery.sources[source].name,
+                f"for {settled[doubt.target_id].name!r}, {doubt.rule}",
+                f"Nothing was stored. {doubt.remedy}",
             )
-            raise InputError([*receipt.problems, Problem(source, about + doubt, remedy)])
-        if settings.absent is None and (doubt := health.unexplained_gaps(after, released)):
-            remedy = (
-                "Nothing was stored. Pass --absent zero if a time with no row had none, or "
-                "--absent unknown if it was not recorded"
-            )
-            raise InputError([*receipt.problems, Problem(source, about + doubt, remedy)])
-    newest = batches.newest_delivery(connection)
-    receipt.targets.append(
-        account(after, released, consignment.forecasts, consignment.outcomes, newest)
-    )
+            raise InputError([*problems, problem]) from None
+        return [account(target, accounts.arrivals[n]) for n, target in settled.items()]
 
 
 def _mark_benchmarks(

@@ -1,15 +1,31 @@
 """What an ingest did, in figures and in words."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import polars as pl
-
-from prequent.engine import deadlines, health, knowledge
-from prequent.engine.inputs import Inputs
-from prequent.engine.records import RETRACTED, Delivery
+from prequent.engine.records import Delivery
+from prequent.engine.settings import Target
 from prequent.errors import Problem
 from prequent.reporting.wording import counted
+
+TARGETS_SHOWN = 20
+_WARNINGS = ("Late", "Negative", "Unmatched")
+
+
+@dataclass
+class Arrival:
+    """What one command brought to a target. `origins` and `horizons` are the first and last."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    forms: dict[str, int] = field(default_factory=dict)
+    models: set[int] = field(default_factory=set)
+    origins: tuple[object, object] = (None, None)
+    horizons: tuple[int | None, int | None] = (None, None)
+    step: str = ""
+    hints: list[str] = field(default_factory=list)
+    has_forecasts: bool = False
+    has_outcomes: bool = False
 
 
 @dataclass
@@ -28,13 +44,14 @@ class Counts:
 
 @dataclass
 class TargetReceipt:
-    """`late` is among the forecasts that arrived. `matched` is among all `stored` forecasts."""
+    """`late` is among the forecasts that arrived. `matched` have an outcome, of those `concerned`:
+    the forecasts that arrived, and the stored ones for about the times of new outcomes."""
 
     target: str
     forecasts: Counts = field(default_factory=Counts)
     outcomes: Counts = field(default_factory=Counts)
     late: int = 0
-    stored: int = 0
+    concerned: int = 0
     matched: int = 0
     details: list[str] = field(default_factory=list)
 
@@ -63,8 +80,14 @@ class Receipt:
 
     def __str__(self) -> str:
         lines = [self._headline()]
+        plain = 0
         for each in self.targets:
-            lines += [each.target, *(f"  {detail}" for detail in each.details)]
+            notable = any(detail.startswith(_WARNINGS) for detail in each.details)
+            plain += not notable
+            if notable or plain <= TARGETS_SHOWN:
+                lines += [each.target, *(f"  {detail}" for detail in each.details)]
+        if plain > TARGETS_SHOWN:
+            lines.append(f"And {counted(plain - TARGETS_SHOWN, 'more target')}.")
         return "\n".join([*lines, *self.notes])
 
     def _headline(self) -> str:
@@ -82,49 +105,45 @@ class Receipt:
         return " ".join(parts)
 
 
-def account(
-    after: Inputs,
-    released: pl.DataFrame,
-    forecasts: pl.DataFrame,
-    outcomes: pl.DataFrame,
-    delivery: int,
-) -> TargetReceipt:
-    """`forecasts` and `outcomes` came with that delivery, and `after` already holds them."""
-    receipt = TargetReceipt(after.target.name)
-    if len(forecasts):
-        _account_forecasts(receipt, after, forecasts, delivery)
-    if len(outcomes):
-        _account_outcomes(receipt, after, released.filter(pl.col("delivery") == delivery), outcomes)
-    _account_matches(receipt, after, released)
+def account(target: Target, arrival: Arrival) -> TargetReceipt:
+    counts = arrival.counts
+    receipt = TargetReceipt(
+        target.name, late=counts["late"], concerned=counts["concerned"], matched=counts["matched"]
+    )
+    if arrival.forms:
+        _account_forecasts(receipt, arrival)
+    if counts["outcomes"]:
+        _account_outcomes(receipt, counts, target.settings.delay)
+    if not (arrival.has_forecasts and arrival.has_outcomes):
+        lacking = "outcomes" if arrival.has_forecasts else "forecasts"
+        receipt.details.append(f"It has no {lacking} yet.")
+    elif receipt.concerned:
+        receipt.details.append(
+            f"{receipt.matched:,} of {counted(receipt.concerned, 'forecast')} for these times "
+            f"{'has' if receipt.matched == 1 else 'have'} met an outcome."
+        )
+    elif counts["new_outcomes"]:
+        receipt.details.append("No forecast is for these times.")
+    receipt.details += [f"Unmatched: {hint}." for hint in arrival.hints]
     return receipt
 
 
-def _account_forecasts(
-    receipt: TargetReceipt, after: Inputs, arrived: pl.DataFrame, delivery: int
-) -> None:
-    fresh = arrived.filter(pl.col("block").is_null())
-    revised = fresh["replaces"].count()
-    receipt.forecasts = Counts(len(fresh) - revised, revised, len(arrived) - len(fresh))
-    forms = arrived["form"].value_counts().sort("form").iter_rows()
-    tasks = arrived.select("origin", "time").unique()
-    clock, origins, horizons = after.target.clock, tasks["origin"], after.horizons(tasks)
-    span = _between(*(clock.telling(origins).text(tick) for tick in origins.sort()[[0, -1]]))
-    rounds = f"{counted(origins.n_unique(), 'round')}, {span}"
-    if horizons.count():
-        reach = _between(*map(str, horizons.drop_nulls().sort()[[0, -1]]))
-        rounds += f"; horizon {reach}, in steps of {after.step}"
+def _account_forecasts(receipt: TargetReceipt, arrival: Arrival) -> None:
+    new, revised = arrival.counts["new"], arrival.counts["revised"]
+    receipt.forecasts = Counts(new, revised, sum(arrival.forms.values()) - new - revised)
+    forms = ", ".join(f"{count:,} {form}" for form, count in arrival.forms.items())
+    rounds = f"{counted(arrival.counts['rounds'], 'round')}, {_between(*arrival.origins)}"
+    if arrival.horizons[0] is not None:
+        rounds += f"; horizon {_between(*arrival.horizons)}, in steps of {arrival.step}"
     receipt.details += [
-        f"Forecasts: {receipt.forecasts} ({', '.join(f'{n:,} {form}' for form, n in forms)}).",
-        f"{counted(arrived['model'].n_unique(), 'model')}; {rounds}.",
+        f"Forecasts: {receipt.forecasts} ({forms}).",
+        f"{counted(len(arrival.models), 'model')}; {rounds}.",
     ]
-    if (arrived["form"] == "interval").any():
+    if "interval" in arrival.forms:
         receipt.details.append(
             "An interval states no shape, so it enters `prequent bounds`, and no score or pool. "
             "If its ends are quantiles, say so, as in --map q0.05=lower --map q0.95=upper."
         )
-    if revised or fresh["issued_at"].count():
-        judged = deadlines.judged(after)
-        receipt.late = len(judged.filter("late", pl.col("delivery") == delivery))
     if receipt.late:
         receipt.details.append(
             f"Late, so kept but not counted: {counted(receipt.late, 'forecast')}. If they were "
@@ -133,55 +152,23 @@ def _account_forecasts(
         )
 
 
-def _account_outcomes(
-    receipt: TargetReceipt, after: Inputs, releases: pl.DataFrame, arrived: pl.DataFrame
-) -> None:
-    first, changed = pl.col("first"), pl.col("changed")
-    new, revised = len(releases.filter(first)), len(releases.filter(changed & ~first))
-    receipt.outcomes = Counts(new, revised, len(arrived) - new - revised)
+def _account_outcomes(receipt: TargetReceipt, counts: Counter[str], delay: str | None) -> None:
+    new, revised = counts["new_outcomes"], counts["revised_outcomes"]
+    receipt.outcomes = Counts(new, revised, counts["outcomes"] - new - revised)
     receipt.details.append(f"Outcomes: {receipt.outcomes}.")
-    undated, timed = releases.filter("undated"), pl.col("time").is_not_null()
-    if usual := len(undated.filter(first & timed)):
-        delay = after.target.settings.delay
+    if usual := counts["known_as_usual"]:
         when = "to origins later than their time" if delay is None else f"at time + {delay}"
         receipt.details.append(f"Assumed, having no as_of: {usual:,} known {when}.")
-    if now := len(undated) - usual:
+    if now := counts["known_from_now"]:
         receipt.details.append(
             f"Assumed, having no as_of: {now:,} (changed, or with no time) known only from now."
         )
-    negative = len(releases.filter(changed, pl.col("value") < 0))
-    values = after.outcomes["value"].drop_nans()
-    counts = (values == values.round()).all() and (values < 0).sum() * 10 <= len(values)
-    if negative and (counts or after.target.settings.kind not in (None, "real")):
+    if negative := counts["negative"]:
         receipt.details.append(
             f"Negative, which is odd for this target: {counted(negative, 'outcome')}. "
             "They are stored as given, and left out of log-scale scores."
         )
 
 
-def _account_matches(receipt: TargetReceipt, after: Inputs, released: pl.DataFrame) -> None:
-    stored = after.forecasts.filter(pl.col("form") != RETRACTED)
-    if stored.is_empty() or released.is_empty():
-        receipt.details.append(f"It has no {'outcomes' if len(stored) else 'forecasts'} yet.")
-        return
-    tasks = stored.group_by("series", "time", "origin").len().with_row_index("task")
-    zero = after.target.settings.absent == "zero"
-    met = knowledge.for_tasks(
-        tasks.with_columns(after.horizons(tasks)),
-        released.filter("first"),
-        release=None,
-        absent_is_zero=zero,
-    )
-    receipt.stored, receipt.matched = len(stored), int(tasks.join(met, "task", "semi")["len"].sum())
-    receipt.details.append(
-        f"{receipt.matched:,} of its {counted(receipt.stored, 'forecast')} "
-        f"{'has' if receipt.matched == 1 else 'have'} met an outcome."
-    )
-    if receipt.matched < receipt.stored:
-        receipt.details += [
-            f"Unmatched: {hint}." for hint in health.mismatch_hints(after, released)
-        ]
-
-
-def _between(first: str, last: str) -> str:
-    return first if first == last else f"{first} to {last}"
+def _between(first: object, last: object) -> str:
+    return str(first) if first == last else f"{first} to {last}"

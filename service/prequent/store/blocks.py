@@ -7,18 +7,18 @@ form OUTCOME, and no numbers unless it holds intervals: then each row has two en
 import json
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from prequent.core.arrays import Floats, Ints
 from prequent.core.forms import FORMS
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST
 from prequent.engine.knowledge import starts
-from prequent.store import models
 from prequent.store.batches import live
 from prequent.store.codec import pack
 from prequent.store.schema import blocks, names, repeats
@@ -43,7 +43,15 @@ OUTCOME_ROW = np.dtype(
 )
 
 _BLOCK_BYTES = 16_000_000
+# Outcomes are kept in order of time, and in smaller blocks, so that a few times are a short read.
+_OUTCOME_BLOCK_BYTES = 1_000_000
 _ROWS_PER_STATEMENT = 500
+
+
+class Part(NamedTuple):
+    form: str
+    labels: tuple[str, ...]
+    numbers: Floats
 
 
 def names_by_id(connection: sa.Connection, target_id: int, kind: str) -> dict[int, str]:
@@ -51,68 +59,63 @@ def names_by_id(connection: sa.Connection, target_id: int, kind: str) -> dict[in
     return dict(connection.execute(sa.select(names.c.id, names.c.text).where(mine)).all())
 
 
-def _numbered(connection: sa.Connection, target_id: int, column: pl.Series) -> pl.Series:
-    """Ids for a column of names, or 0 for a null. Unknown names are added."""
-    kind, wanted = column.name, column.drop_nulls().unique().to_list()
-    if kind == "model":
-        ids = models.ids(connection, wanted)
-    else:
-        if new := sorted(set(wanted) - set(names_by_id(connection, target_id, kind).values())):
-            rows = [{"target_id": target_id, "kind": kind, "text": text} for text in new]
-            connection.execute(names.insert(), rows)
-        ids = {text: id_ for id_, text in names_by_id(connection, target_id, kind).items()}
-    return column.replace_strict(list(ids), list(ids.values()), default=0, return_dtype=pl.Int32)
+def extent(form: str, keys: NDArray[np.void]) -> dict[str, Any]:
+    """The columns by which a block is found without reading its keys."""
+    times = np.unique(keys["time"])
+    listed = b"" if form == OUTCOME else times.tobytes()
+    return {"first_time": int(times[0]), "last_time": int(times[-1]), "times": listed}
 
 
-def add_forecasts(
-    connection: sa.Connection,
-    target_id: int,
-    rows: pl.DataFrame,
-    parts: Sequence[tuple[str, tuple[str, ...], Floats]],
-) -> None:
-    """Each row has its keys, its `batch`, and the `part` and `place` of its numbers."""
-    ids = [_numbered(connection, target_id, rows[name]) for name in ("model", "scenario", "series")]
-    rows = rows.with_columns(ids).sort("origin", "batch", "part", maintain_order=True)
+def add_forecasts(connection: sa.Connection, rows: pl.DataFrame, parts: Sequence[Part]) -> None:
+    """Each row has its `target`, `batch` and keys as ids, and its numbers' `part` and `place`."""
+    shared = ["target", "origin", "batch", "part"]
+    rows = rows.select(*shared, *FORECAST_ROW.names or (), "place")
+    rows = rows.sort(shared, maintain_order=True)
     keys, place = pack(rows, FORECAST_ROW), rows["place"].to_numpy()
-    heads = rows.with_row_index().filter(starts("origin", "batch", "part"))
+    described = [json.dumps(part.labels) for part in parts]
 
     def made() -> Iterator[dict[str, Any]]:
-        described = heads.select("origin", "batch", "part").iter_rows()
-        runs = pairwise([*heads["index"], len(rows)])
-        for (origin, batch, part), run in zip(described, runs, strict=False):
-            form, labels, numbers = parts[part]
-            for piece in _pieces(*run, FORECAST_ROW.itemsize + 8 * numbers.shape[1]):
-                yield {
-                    **{"target_id": target_id, "batch_id": batch, "origin": origin},
-                    **{"form": form, "labels": json.dumps(labels), "width": numbers.shape[1]},
-                    "keys": keys[piece].tobytes(),
-                    "numbers": numbers[place[piece]].astype("<f8", copy=False).tobytes(),
-                }
+        for (target, origin, batch, part), run in _runs(rows, shared):
+            form, _, numbers = parts[part]
+            head = {"target_id": target, "batch_id": batch, "origin": origin}
+            head |= {"form": form, "labels": described[part]}
+            size = _BLOCK_BYTES // (FORECAST_ROW.itemsize + 8 * numbers.shape[1])
+            for piece in _pieces(*run, size):
+                yield head | _body(form, keys[piece], numbers[place[piece]])
 
     _insert(connection, made())
 
 
-def add_outcomes(connection: sa.Connection, target_id: int, rows: pl.DataFrame) -> None:
-    ids = [_numbered(connection, target_id, rows[name]) for name in ("series", "category")]
-    rows = rows.with_columns(*ids, pl.col("value").fill_null(0)).sort("batch", maintain_order=True)
+def add_outcomes(connection: sa.Connection, rows: pl.DataFrame) -> None:
+    """Each row has its `target`, `batch` and keys as ids."""
+    rows = rows.with_columns(pl.col("value", "category").fill_null(0))
+    rows = rows.sort("target", "batch", "time", maintain_order=True)
     keys = pack(rows, OUTCOME_ROW)
-    heads = rows.with_row_index().filter(starts("batch"))
-    width = 2 if rows["lower"].count() else 0
-    ends = (
-        rows.select(pl.col("lower", "upper").cast(pl.Float64)).to_numpy()[:, :width].astype("<f8")
-    )
-    shared = {"target_id": target_id, "form": OUTCOME, "labels": "[]", "width": width}
-    made = (
-        shared
-        | {"batch_id": batch, "keys": keys[piece].tobytes(), "numbers": ends[piece].tobytes()}
-        for batch, run in zip(heads["batch"], pairwise([*heads["index"], len(rows)]), strict=False)
-        for piece in _pieces(*run, OUTCOME_ROW.itemsize)
-    )
-    _insert(connection, made)
+    ends = rows.select(pl.col("lower", "upper").cast(pl.Float64)).to_numpy()
+
+    def made() -> Iterator[dict[str, Any]]:
+        for (target, batch), run in _runs(rows, ["target", "batch"]):
+            head = {"target_id": target, "batch_id": batch, "form": OUTCOME, "labels": "[]"}
+            for piece in _pieces(*run, _OUTCOME_BLOCK_BYTES // OUTCOME_ROW.itemsize):
+                width = 0 if np.isnan(ends[piece]).all() else 2
+                yield head | _body(OUTCOME, keys[piece], ends[piece, :width])
+
+    _insert(connection, made())
 
 
-def _pieces(start: int, stop: int, row_bytes: int) -> Iterator[slice]:
-    most = max(_BLOCK_BYTES // row_bytes, 1)
+def _body(form: str, keys: NDArray[np.void], numbers: Floats) -> dict[str, Any]:
+    data = {"keys": keys.tobytes(), "numbers": numbers.astype("<f8", copy=False).tobytes()}
+    return extent(form, keys) | data | {"width": numbers.shape[1]}
+
+
+def _runs(rows: pl.DataFrame, columns: list[str]) -> Iterator[tuple[Any, tuple[int, int]]]:
+    heads = rows.select(columns).with_row_index().filter(starts(*columns))
+    runs = pairwise([*heads["index"], len(rows)])
+    return zip(heads.select(columns).iter_rows(), runs, strict=True)
+
+
+def _pieces(start: int, stop: int, most: int) -> Iterator[slice]:
+    most = max(most, 1)
     return (slice(first, min(first + most, stop)) for first in range(start, stop, most))
 
 
@@ -141,16 +144,27 @@ def load(connection: sa.Connection, block: Ints, row: Ints) -> Stack:
     return stack.take(np.argsort(order))
 
 
-def add_repeats(connection: sa.Connection, rows: pl.DataFrame) -> None:
-    """Notes that each `batch` also held the stored version at `block` and `row`."""
-    made = []
-    for block, batch, undated, places in (
-        rows.group_by("block", "batch", "undated").agg("row").rows()
-    ):
-        mask = np.packbits(np.bincount(places) > 0).tobytes()
-        made.append({"block_id": block, "batch_id": batch, "undated": undated, "mask": mask})
-    if made:
-        connection.execute(repeats.insert(), made)
+class Repeats:
+    """Gathers which stored rows a command's batches also held, as a mask for each block."""
+
+    def __init__(self) -> None:
+        self._masks: dict[tuple[int, int, bool], int] = {}
+
+    def add(self, rows: pl.DataFrame, date: str) -> None:
+        """Each `batch` held the version at `block` and `row`, with that `date` or with none."""
+        held = rows.group_by("block", "batch", pl.col(date).is_null()).agg("row")
+        for key, places in zip(held.drop("row").iter_rows(), held["row"], strict=True):
+            mask = int.from_bytes(np.packbits(np.bincount(places) > 0).tobytes(), "little")
+            self._masks[key] = self._masks.get(key, 0) | mask
+
+    def write(self, connection: sa.Connection) -> None:
+        made = [
+            {"block_id": block, "batch_id": batch, "undated": undated}
+            | {"mask": mask.to_bytes((mask.bit_length() + 7) // 8, "little")}
+            for (block, batch, undated), mask in self._masks.items()
+        ]
+        if made:
+            connection.execute(repeats.insert(), made)
 
 
 def hand_over(connection: sa.Connection, undone: int) -> None:
@@ -167,9 +181,9 @@ def hand_over(connection: sa.Connection, undone: int) -> None:
         keys = keys[rows]
         if found["undated"]:
             keys[date] = EARLIEST
-        same = {name: found[name] for name in ("target_id", "origin", "form", "labels", "width")}
-        own = {"batch_id": found["heir"], "keys": keys.tobytes(), "numbers": numbers.tobytes()}
-        connection.execute(blocks.insert().values(same | own))
+        same = {name: found[name] for name in ("target_id", "origin", "form", "labels")}
+        own = _body(found["form"], keys, numbers) | {"batch_id": found["heir"]}
+        connection.execute(blocks.insert(), same | own)
 
 
 def newest_origin(connection: sa.Connection, target_id: int) -> int | None:

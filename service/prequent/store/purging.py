@@ -14,6 +14,7 @@ from prequent.core.arrays import Bools
 from prequent.engine.results import Publication
 from prequent.store import schema, targets
 from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
+from prequent.store.blocks import extent as block_extent
 from prequent.store.lasting import decode_publication, decode_target, encode_publication
 from prequent.store.results import Results
 from prequent.store.schema import batches, blocks, publications, repeats
@@ -107,7 +108,8 @@ def _rewrite(connection: sa.Connection, old_id: int, doomed: Bools) -> None:
     new_id = None
     if not doomed.all():
         numbers = np.frombuffer(block["numbers"], "<f8").reshape(len(doomed), block["width"])
-        block["keys"] = np.frombuffer(block["keys"], _layout(block["form"]))[~doomed].tobytes()
+        keys = np.frombuffer(block["keys"], _layout(block["form"]))[~doomed]
+        block |= block_extent(block["form"], keys) | {"keys": keys.tobytes()}
         block["numbers"] = numbers[~doomed].tobytes()
         new_id = connection.scalar(blocks.insert().values(block).returning(blocks.c.id))
     for _, batch, undated, mask in repeated:

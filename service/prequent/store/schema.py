@@ -106,6 +106,7 @@ batches = Table(
     Column("reason", Text),
     Column("forecasts", Integer, nullable=False),
     Column("outcomes", Integer, nullable=False),
+    Column("signature", Text, nullable=False),
 )
 
 undoings = Table(
@@ -125,6 +126,16 @@ batch_targets = Table(
     Column("description", Text, nullable=False),
 )
 
+# `targets.settings` is what these add up to. One that has a delivery counts while that does.
+choices = Table(
+    "choices",
+    metadata,
+    _id(),
+    _link("target_id", "targets"),
+    Column("delivery", Integer),
+    Column("settings", JSON, nullable=False),
+)
+
 blocks = Table(
     "blocks",
     metadata,
@@ -135,8 +146,12 @@ blocks = Table(
     Column("form", Text, nullable=False),
     Column("labels", Text, nullable=False),
     Column("width", Integer, nullable=False),
+    Column("first_time", BigInteger, nullable=False),
+    Column("last_time", BigInteger, nullable=False),
+    Column("times", LargeBinary, nullable=False),
     Column("keys", LargeBinary, nullable=False),
     Column("numbers", LargeBinary, nullable=False),
+    sa.Index("ix_blocks_last_time", "target_id", "last_time"),
     sa.Index(None, "target_id", "origin", "batch_id"),
     # Results remember blocks by id, so an id must never be used twice.
     sqlite_autoincrement=True,
