@@ -10,13 +10,16 @@ from prequent.core.arrays import Floats
 
 
 class Additive(msgspec.Struct, frozen=True):
-    """Adds field by field, and its defaults are zero."""
+    """Adds field by field. Every field has a default, which is its zero."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(*map(_added, astuple(self), astuple(other)))
+        zeros = type(self).__struct_defaults__
+        return type(self)(*map(_added, astuple(self), astuple(other), zeros))
 
 
-def _added(first: Any, second: Any) -> Any:
+def _added(first: Any, second: Any, zero: object) -> Any:
+    if first is zero or second is zero:
+        return second if first is zero else first
     return padded_sum(first, second) if isinstance(first, np.ndarray) else first + second
 
 

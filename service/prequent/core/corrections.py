@@ -56,7 +56,7 @@ class Pool:
 
     def corrected(self, values: Floats, levels: Floats, correction: Floats) -> Floats:
         """The pool's `values` at those levels, moved. Mass that lies on a bound stays there."""
-        stretch = np.expm1(correction[..., 1:] @ _between_anchors(tuple(levels.tolist())))
+        stretch = np.expm1(correction[..., 1:] @ _between_anchors(levels.tobytes()))
         shift = correction[..., :1] * self.scale[:, None]
         lower, upper = self.bounds[:, :1], self.bounds[:, 1:]
         moved = values + shift + (values - self.centre[:, None]) * stretch
@@ -65,8 +65,8 @@ class Pool:
 
 
 @lru_cache(maxsize=64)
-def _between_anchors(levels: tuple[float, ...]) -> Floats:
-    z, anchors = gaussian.quantile(np.array(levels)), gaussian.quantile(ANCHORS)
+def _between_anchors(levels: bytes) -> Floats:
+    z, anchors = gaussian.quantile(np.frombuffer(levels)), gaussian.quantile(ANCHORS)
     return np.array([np.interp(z, anchors, row) for row in np.eye(len(ANCHORS))])
 
 
@@ -150,7 +150,8 @@ class Corrections(Additive, frozen=True):
         offered[:, _SPREAD, 1:], offered[:, _SKEW, 1:] = stretches
         total, squares, rounds = self.revisions
         revision = _REVISION_SHARE * total / max(rounds, 1) * steadiness(total, squares)
-        return Proposals(np.full(len(series), revision), offered, np.tile(shares, (len(series), 1)))
+        used = np.full(offered.shape[:2], shares)
+        return Proposals(np.full(len(series), revision), offered, used)
 
 
 def _errors(miss: Floats, made: Proposals) -> Floats:

@@ -123,6 +123,10 @@ class Ledger(msgspec.Struct, frozen=True, dict=True):
         """How many rounds each round waited for its outcomes, on average."""
         return ratio(self.tally[:, 2], self.tally[:, 1])
 
+    @cached_property
+    def _heard(self) -> Floats:
+        return self.beats + self.lags
+
     def overlap(self, kept: Floats) -> float:
         """How many rounds are pending at a time, and so share their surprises."""
         return max(float(kept @ self.lags) / max(float(kept.sum()), 1e-300), 1)
@@ -139,8 +143,8 @@ class Ledger(msgspec.Struct, frozen=True, dict=True):
     def kept(self, beat: float, half_life: Floats | float) -> Floats:
         """How much each round still counts. It ages from when its outcomes came, or forecasts of
         long horizons would be stale on arrival."""
-        ages = np.maximum(beat - self.beats - self.lags, 0)
-        kept: Floats = 0.5 ** np.minimum(ages / half_life, _FORGOTTEN) * (self.tasks > 0)
+        ages = np.maximum(beat - self._heard, 0)
+        kept: Floats = np.exp2(np.maximum(ages / -half_life, -_FORGOTTEN)) * (self.tasks > 0)
         return kept
 
 

@@ -57,7 +57,8 @@ class Merit(Additive, frozen=True):
             return np.zeros(len(presumed))
         trials = ledger.sums[:, 0, 1:].reshape(-1, len(TRIALS), len(presumed))
         kept = ledger.kept(beat, _HALF_LIFE)
-        measure, _ = ledger.measures(trials.mean(axis=(1, 2)), ledger.sums[:, 0, 0], kept)
+        usual = np.einsum("rtk->r", trials) / trials[0].size
+        measure, _ = ledger.measures(usual, ledger.sums[:, 0, 0], kept)
         gains = (trials[:, :1] - trials[:, 1:]) * ratio(kept, measure)[:, None, None]
         half, whole = gains.sum(axis=0)
         overlap = ledger.overlap(kept)

@@ -74,11 +74,11 @@ class Skill(Additive, frozen=True):
     def record(self, models: Ints, beat: float, memory: float) -> Record:
         """`memory` is a half-life in independent outcomes: noisy targets get more rounds."""
         ledger = self.ledger
-        totals, evidence = ledger.sums.sum(axis=1), worth(ledger.tasks)
+        totals, evidence = np.einsum("raf->rf", ledger.sums), worth(ledger.tasks)
         kept = ledger.kept(beat, memory / np.maximum(evidence, 1))
         measure, usual = ledger.measures(totals[:, 1], totals[:, 2], kept)
         per_task = ratio(evidence, ledger.tasks)
-        own = grown(ledger.sums, int(models.max()) + 1, axis=1)[:, models]
+        own = grown(ledger.sums, int(models.max()) + 1, axis=1).take(models, axis=1)
         gap, base = (
             own[..., :2].transpose(2, 0, 1) * ratio(per_task * totals[:, 3], measure)[:, None]
         )
@@ -90,7 +90,9 @@ class Skill(Additive, frozen=True):
 
     def _distances(self, models: Ints) -> Floats:
         """Members that never met are taken to be as far apart as the others are on average."""
-        apart = padded_sum(self.apart, np.zeros((2, *[int(models.max()) + 1] * 2)))
+        apart, count = self.apart, int(models.max()) + 1
+        if count > apart.shape[1]:
+            apart = padded_sum(apart, np.zeros((2, count, count)))
         gaps, shared = apart[:, models[:, None], models]
         distance = np.maximum(ratio(gaps, shared), 0)
         others = ~np.eye(len(models), dtype=np.bool_)

@@ -36,13 +36,21 @@ def team(record: Record, priors: Floats, *, sharpness: float, alike: float) -> T
     alone = start - sharpness * record.excess
     evidence = record.evidence.max()
     pressure = sharpness * alike * evidence / (evidence + PRIOR_EVIDENCE)
-    logs, pace = alone, 1 / (1 + pressure / 4)
-    for _ in range(_ITERATIONS):
-        shares = np.exp(logs - logs.max())
-        logs = logs + pace * (alone - likeness @ shares * (pressure / shares.sum()) - logs)
+    logs = alone - _crowding(np.exp(alone - alone.max()), pressure * likeness, 1 + pressure / 4)
     mild = start - _MILD * sharpness * record.excess
     log_weight = np.logaddexp(_summing_to(1 - _MILD_SHARE, logs), _summing_to(_MILD_SHARE, mild))
     return Team(log_weight, copies, likeness @ np.exp(log_weight))
+
+
+def _crowding(alone: Floats, pressure: Floats, damping: float) -> Floats:
+    """What each member's log weight loses to its like. `alone` are the weights before that."""
+    # One product gives both the step and, in its last row, the weights' total.
+    terms = np.vstack([pressure / damping, np.ones(len(alone))]) * alone
+    lost, kept = np.zeros(len(alone)), 1 - 1 / damping
+    for _ in range(_ITERATIONS):
+        sums = terms.dot(np.exp(-lost))
+        lost = kept * lost + sums[:-1] / sums[-1]
+    return lost
 
 
 def _summing_to(total: float, logs: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -91,8 +92,13 @@ def planned(
     if priors:
         given = np.array([priors[model] for model in models.tolist()])
         standings = state.method.standings(models, given, beat, settings)
-    occasion = Occasion(beat, settings, Support.of(supports), fine_levels(levels), series_tasks)
+    occasion = Occasion(beat, settings, Support.of(supports), _fine(*levels.tolist()), series_tasks)
     return Plan(state.method, state.spreads, occasion, models, standings)
+
+
+@lru_cache(maxsize=64)
+def _fine(*levels: float) -> Floats:
+    return fine_levels(np.array(levels))
 
 
 def _by_author(members: Panel, mass: Floats) -> Floats:

@@ -4,7 +4,6 @@ import numpy as np
 
 from prequent.core.arrays import Floats
 from prequent.core.pools import mixture_moments
-from prequent.core.stack import by_form
 from prequent.engine.panel import Panel
 from prequent.engine.results import AUDIT_PARTS
 
@@ -22,7 +21,5 @@ def audit(members: Panel, weight: Floats) -> dict[str, Floats]:
         mass, pull = np.bincount(cell, weight)[cell], np.bincount(cell, weight * gap)[cell]
         scenarios = members.total(weight * (pull / np.where(mass > 0, mass, 1)) ** 2)
     parts = (scenarios, np.maximum(between - scenarios, 0), within)
-    unspread = np.zeros(len(members))
-    for rows, form in by_form(members.forecasts):
-        unspread[rows] = not form.states_uncertainty
-    return dict(zip(AUDIT_PARTS, parts, strict=True)) | {"unspread": members.total(unspread)}
+    unspread = members.total(members.points.astype(float))
+    return dict(zip(AUDIT_PARTS, parts, strict=True)) | {"unspread": unspread}

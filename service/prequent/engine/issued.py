@@ -77,6 +77,8 @@ class News:
     def for_members(self) -> "News":
         """The same news, cut to the members' voices and the tasks that had a composite."""
         rows, voices = self.panel.combined, self.panel.members.voices
+        if voices is self.panel:
+            return self
         return replace(self, panel=voices, previous=self.previous[rows], outcome=self.outcome[rows])
 
     @cached_property

@@ -97,7 +97,7 @@ class Panel:
         """For each row, its row in `voices`."""
         opens = np.ones(len(self), bool)
         opens[1:] = (self.task[1:] != self.task[:-1]) | (self.model[1:] != self.model[:-1])
-        return np.cumsum(opens, dtype=np.int64) - 1
+        return opens.cumsum(dtype=np.int64) - 1
 
     @cached_property
     def scenario_share(self) -> Floats:

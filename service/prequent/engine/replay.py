@@ -64,17 +64,16 @@ class Replay:
         timeline = self.timeline
         steps = np.arange(self.start, timeline.stop)
         feed = Feed(timeline, steps)
-        for number in steps.tolist():
-            with one_blas_thread():
+        with one_blas_thread():
+            for number in steps.tolist():
                 if timeline.news_start[number + 1] > timeline.news_start[number]:
                     news, alarms = self._heard(number, feed), self._alarms
                     self.state, events = learn(
                         self.state, news, number, timeline.settings, alarms=alarms
                     )
                     self.events += events
-                played = self._play(number, feed) if number < len(timeline) else None
-            if played:
-                yield played
+                if number < len(timeline):
+                    yield self._play(number, feed)
 
     def finished(self) -> Self:
         """Plays the remaining rounds, for a caller that wants only where they lead."""

@@ -79,7 +79,7 @@ class Spreads(Additive, frozen=True):
         )
 
     def of(self, members: Panel) -> Dressing:
-        spread, basis = np.zeros(len(members)), np.tile([0.0, 1, 0], (len(members.tasks), 1))
+        spread, basis = np.zeros(len(members)), np.full((len(members.tasks), 3), [0.0, 1, 0])
         rows = np.flatnonzero(members.points)
         if not len(rows) or not self.by_series.sums.size:
             return Dressing(spread, basis)

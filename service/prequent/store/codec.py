@@ -1,5 +1,6 @@
 """Arrays, forecasts and the engine's structures, to and from bytes."""
 
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -51,9 +52,16 @@ def _plain(value: object) -> object:
     if isinstance(value, Stack):
         return [value.part, [[form.name, form.labels, form.numbers] for form in value.parts]]
     if isinstance(value, np.ndarray):
-        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
-        return [dtype_to_descr(little.dtype), little.shape, little.tobytes()]
+        little, described = _little_endian(value.dtype)
+        cells = np.ascontiguousarray(value, little).reshape(-1)
+        return [described, value.shape, cells.view(np.uint8).data]
     raise NotImplementedError(type(value))
+
+
+@cache
+def _little_endian(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], object]:
+    little = dtype.newbyteorder("<")
+    return little, dtype_to_descr(little)
 
 
 def _restore(kind: type, value: Any) -> object:

@@ -1,10 +1,10 @@
 """A target's new results, gathered while they are computed and written in one transaction."""
 
-import json
 from collections.abc import Iterator, Sequence
 from itertools import count, groupby, takewhile
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import sqlalchemy as sa
 
 from prequent.engine.events import Event
@@ -59,10 +59,10 @@ class Update:
     def add_weights(self, number: int, origin: int | None, given: Weights) -> None:
         reasons = {name: values.tolist() for name, values in given.reasons.items()}
         for row, (scenario, model, weight) in enumerate(given.named(self.catalogue.roster)):
-            why = json.dumps({name: values[row] for name, values in reasons.items()})
+            why = msgspec.json.encode({name: values[row] for name, values in reasons.items()})
             shares = {"scenario": scenario, "model": model, "weight": weight}
             self.rows[weights].append(
-                {"number": number, "origin": origin, "reasons": why, **shares}
+                {"number": number, "origin": origin, "reasons": why.decode(), **shares}
             )
 
     def add_events(self, replayed: Sequence[Event], lapses: Sequence[Event]) -> None:

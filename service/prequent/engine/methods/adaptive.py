@@ -113,7 +113,7 @@ class Adaptive(Method, frozen=True):
         # The mixture says how much mass lies on a bound.
         values = np.where((mixed > lower) & (mixed < upper), free, mixed).clip(lower, upper)
         values.sort(axis=1)
-        pool = Pool(_at(STANDARD_LEVELS, levels, values), np.tile([lower, upper], (len(tasks), 1)))
+        pool = Pool(_at(STANDARD_LEVELS, levels, values), np.full((len(tasks), 2), [lower, upper]))
         siblings = occasion.series_tasks[tasks.series]
         made = self.corrections.propose(tasks.series, tasks.horizon, siblings, occasion.beat)
         if started and occasion.settings.corrections:
