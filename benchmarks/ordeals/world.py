@@ -8,16 +8,19 @@ from datetime import date, timedelta
 from importlib.util import find_spec
 from pathlib import Path
 
+import xxhash
 from polars.testing import assert_frame_equal
 
 from prequent.monitor import alarms, forecasts, intake, listings, scores, upkeep
 from prequent.monitor.recalibration import recalibrate
+from prequent.store import schema
 
 FIRST_DAY = date(2025, 1, 1)
 SERIES = ("north", "south", "east")
 # The standard deviation that each model states. The true one is 2.
 MODELS = {"sound": 2.0, "timid": 4.0, "brash": 0.3}
 PER_ROUND = len(SERIES) * len(MODELS)
+RESULT_TABLES = [each for each in schema.metadata.sorted_tables if "number" in each.primary_key.c]
 
 _PLUGINS = Path(find_spec("apprise").origin).with_name("plugins")
 
@@ -85,6 +88,19 @@ def results(workspace):
         scores.scores(workspace, by=["origin", "series"]).frame,
         alarms.alarms(workspace).frame.select("model", "kind", "raised_at", "evidence"),
     ]
+
+
+def stored_bits(workspace):
+    """A digest of each table of results, exactly as it is stored."""
+    digests = {table.name: xxhash.xxh3_128() for table in RESULT_TABLES}
+    with workspace.database.read() as connection:
+        for table in RESULT_TABLES:
+            for row in connection.execute(table.select().order_by(*table.primary_key)):
+                for value in row:
+                    digests[table.name].update(
+                        value if type(value) is bytes else repr(value).encode()
+                    )
+    return {name: digest.hexdigest() for name, digest in digests.items()}
 
 
 def assert_same(ours, theirs):

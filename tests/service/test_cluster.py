@@ -20,7 +20,6 @@ from prequent.monitor.recalibration import recalibrate, settle, turn_at
 from prequent.monitor.workspace import Workspace
 from prequent.scheduler.agenda import Agenda
 from prequent.scheduler.config import Config, Recalibrate
-from prequent.store import schema
 from prequent.store.ongoing import Ongoing
 
 postgres = pytest.mark.parametrize("new_store", ["postgres"], indirect=True)
@@ -34,15 +33,6 @@ def fill(workspace, folder):
         heading = texts[0].partition("\n")[0] + "\n"
         (file := folder / f"{kind}.csv").write_text(heading + "".join(texts).replace(heading, ""))
         getattr(intake, f"ingest_{kind}s")(workspace, file)
-
-
-def stored_bits(workspace):
-    with workspace.database.read() as connection:
-        return {
-            table.name: connection.execute(table.select().order_by(*table.primary_key)).all()
-            for table in schema.metadata.sorted_tables
-            if "number" in table.primary_key.columns
-        }
 
 
 def runs_of(workspace):
@@ -67,7 +57,7 @@ def test_a_real_cluster(workspace, store, prequent, tmp_path, monkeypatch):
                 recalibrate(workspace, cluster=client)
         doomed, survivor = dask.add_worker(), dask.add_worker()
         recalibrate(workspace)
-        local = stored_bits(workspace)
+        local = world.stored_bits(workspace)
         client.wait_for_workers(2, timeout=120)
 
         # Each worker has computed a target and waits to store it, as the leader does.
@@ -77,7 +67,7 @@ def test_a_real_cluster(workspace, store, prequent, tmp_path, monkeypatch):
                 until(lambda: running.done() or workers_in_line_to_write(workspace, store) == 3)
                 doomed.kill()
             assert running.result().targets.keys() == ROUNDS.keys()
-        assert stored_bits(workspace) == local
+        assert world.stored_bits(workspace) == local
         assert runs_of(workspace) == [(run, name) for run in (1, 2) for name in ROUNDS]
 
         # A worker leaves a target that another run has, and its own run waits for that.
@@ -180,12 +170,12 @@ print(*recalibrate(workspace, full=True).targets)
 def test_a_helper_gives_the_same_bits_to_a_script_with_no_guard(workspace, store, tmp_path):
     fill(workspace, tmp_path)
     recalibrate(workspace)
-    alone = stored_bits(workspace)
+    alone = world.stored_bits(workspace)
     (script := tmp_path / "script.py").write_text(SCRIPT)
     command, cores = [sys.executable, script, store], os.environ | {"PREQUENT_THREADS": "2"}
     done = subprocess.run(command, env=cores, capture_output=True, text=True, timeout=120)
     assert (done.stdout.split(), done.stderr) == (["started", *ROUNDS], "")
-    assert stored_bits(workspace) == alone
+    assert world.stored_bits(workspace) == alone
 
 
 def test_a_run_goes_on_when_no_helper_can_start(workspace, tmp_path, monkeypatch):
