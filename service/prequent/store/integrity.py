@@ -9,19 +9,20 @@ import sqlalchemy as sa
 
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue
-from prequent.store import schema
+from prequent.store import lasting, schema
 from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
 from prequent.store.codec import decode
 from prequent.store.results import Results
 from prequent.store.schema import batches, blocks, repeats, results, scores
 
 _RESTORE = "Restore a backup."
+_UNREADABLE = (msgspec.DecodeError, ValueError, KeyError)
 _REBUILD = "Run `prequent recalibrate --full`."
 
 
 def problems(connection: sa.Connection) -> list[str]:
     """Each check relies on those before it, so the first to find anything is the last."""
-    for check in (_file, schema_differences, _inputs, _results):
+    for check in (_file, schema_differences, _inputs, _encodings, _results):
         if found := list(check(connection)):
             return found
     return []
@@ -81,6 +82,21 @@ def _inputs(connection: sa.Connection) -> Iterator[str]:
             yield f"Batch {batch} has {held[batch]:,} of its {count:,} rows. {_RESTORE}"
 
 
+def _encodings(connection: sa.Connection) -> Iterator[str]:
+    described, published = schema.batch_targets.c, schema.publications.c
+    descriptions = sa.select(sa.func.min(described.batch_id), described.description)
+    pieces = sa.select(published.run_id, published.data).where(published.data.is_not(None))
+    for what, query, read in (
+        ("A target of batch", descriptions.group_by(described.description), lasting.decode_target),
+        ("A publication of run", pieces, lasting.decode_publication),
+    ):
+        for number, data in connection.execute(query.execution_options(yield_per=8)):
+            try:
+                read(data)
+            except _UNREADABLE:
+                yield f"{what} {number} cannot be read. {_RESTORE}"
+
+
 def _results(connection: sa.Connection) -> Iterator[str]:
     query = sa.select(schema.targets.c.id, schema.targets.c.name, results.c.catalogue).join(results)
     for target, name, catalogue in connection.execute(
@@ -89,8 +105,8 @@ def _results(connection: sa.Connection) -> Iterator[str]:
         try:
             decode(catalogue, Catalogue)
             stored = Results(connection, target)
-            count = sum(1 for _ in stored.rounds(EARLIEST, LATEST))
-        except (msgspec.DecodeError, ValueError, KeyError):
+            count = len({heading.origin for heading, _ in stored.pieces(EARLIEST, LATEST)})
+        except _UNREADABLE:
             yield f"The results for {name!r} cannot be read. {_REBUILD}"
             continue
         whole = sa.func.length(scores.c.rows) % SCORE_ROW.itemsize == 0
