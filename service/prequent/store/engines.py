@@ -11,6 +11,11 @@ from prequent.extras import needing
 
 BUSY_SECONDS = 600
 _KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
+# The usual pglz takes five times as long over results, and other writers wait meanwhile.
+_FAST_COMPRESSION = (
+    "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+    "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+)
 _POSTGRES_DEFAULTS = {"connect_timeout": "20", **_KEEPALIVES}
 
 
@@ -52,6 +57,7 @@ def _postgres(url: sa.URL) -> sa.Engine:
 def _prepare_postgres(connection: Any, _record: object) -> None:
     # The server would otherwise keep the locks of a machine that has vanished for two hours.
     connection.execute("; ".join(f"SET tcp_{name} = {n}" for name, n in _KEEPALIVES.items()))
+    connection.execute(_FAST_COMPRESSION)
     connection.commit()
 
 
