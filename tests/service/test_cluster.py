@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
 import sqlalchemy as sa
@@ -24,7 +25,7 @@ from prequent.store.ongoing import Ongoing
 
 postgres = pytest.mark.parametrize("new_store", ["postgres"], indirect=True)
 
-ROUNDS = {"a": 2, "b": 2, "c": 3, "d": 3, "large": 6}
+ROUNDS = {"a": 2, "b": 2, "c": 3, "d": 3, "large": 4}
 
 
 def fill(workspace, folder):
@@ -70,6 +71,15 @@ def test_a_real_cluster(workspace, store, prequent, tmp_path, monkeypatch):
         assert world.stored_bits(workspace) == local
         assert runs_of(workspace) == [(run, name) for run in (1, 2) for name in ROUNDS]
 
+        with monkeypatch.context() as patch:
+            patch.setattr("prequent.engine.feed._PIECE_NUMBERS", 100)
+            recalibrate(workspace, full=True, target="large")
+            local, tasks = world.stored_bits(workspace), Mock(wraps=cluster.Parcel)
+            patch.setattr(cluster, "Parcel", tasks)
+            recalibrate(workspace, full=True, target="large", cluster=client)
+        assert tasks.call_count > 2 * ROUNDS["large"]
+        assert world.stored_bits(workspace) == local
+
         # A worker leaves a target that another run has, and its own run waits for that.
         def give_up(what, done, total):
             if "another run" in what:
@@ -77,7 +87,7 @@ def test_a_real_cluster(workspace, store, prequent, tmp_path, monkeypatch):
 
         with turn_at(workspace, "a"), pytest.raises(TimeoutError, match="another run of a"):
             recalibrate(workspace.reporting_to(give_up), full=True, cluster=client)
-        assert [name for run, name in runs_of(workspace) if run == 3] == list(ROUNDS)[1:]
+        assert [name for run, name in runs_of(workspace) if run == 5] == list(ROUNDS)[1:]
 
         with cluster.joined(client, workspace.database, lambda: None) as crew:
             pieces = iter(range(-20, 0))

@@ -19,7 +19,7 @@ from prequent.monitor import intake, mending
 from prequent.monitor.workspace import Workspace, present, with_data
 from prequent.reporting.receipt import Receipt
 from prequent.reporting.selection import Moment, Selection
-from prequent.store import inputs, models
+from prequent.store import inputs, models, windows
 
 # Hubs take a round's forecasts in the week before its origin.
 _EARLY = 7 * DAY
@@ -72,7 +72,9 @@ def _answered(rows: pl.DataFrame, held: Inputs) -> pl.DataFrame:
     """
     as_text = pl.col("series").cast(pl.String)
     tasks = rows.with_columns(as_text, held.horizons(rows)).with_row_index("task")
-    released, zeros = knowledge.releases(held).with_columns(as_text), held.settings.absent == "zero"
+    recent = held.outcomes.filter((pl.col("time") >= pl.lit(rows["time"].min())).fill_null(True))
+    released = knowledge.releases(replace(held, outcomes=recent, known_step=held.step))
+    released, zeros = released.with_columns(as_text), held.settings.absent == "zero"
     changes = knowledge.for_tasks(tasks, released, release=None, absent_is_zero=zeros)
     first = changes.group_by("task").agg(pl.col("as_of").min())
     return tasks.join(first, on="task").filter(pl.col("as_of") > pl.col("origin")).sort("task")
@@ -88,8 +90,10 @@ def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
             raise InputError([Problem(source, rule, "Check the name, or ask the operator")])
         now, stamps = workspace.now(), {}
         for name in delivery.targets:
-            held = inputs.read(connection, *known[name])
-            stamps[name] = present(connection, known[name][0], held, now)
+            target_id, target = known[name]
+            outline = windows.outline(connection, [target_id])
+            held = replace(inputs.stock(connection, target_id, target).inputs, forecasts=outline)
+            stamps[name] = present(connection, target_id, held, now)
             if problems := list(_problems(delivery, held, stamps[name])):
                 raise InputError(problems)
     # A layout may declare settings, such as the step. Those of the store stand.
@@ -112,6 +116,7 @@ def _as_own(workspace: Workspace, model: str, delivery: Delivery) -> Delivery:
 
 
 def _problems(delivery: Delivery, held: Inputs, moment: int) -> Iterator[Problem]:
+    """Of the forecasts that are `held`, only the origins and times are needed."""
     source, clock = delivery.sources[0].name, held.target.clock
     own = [each.keys for each in delivery.forecasts if each.target == held.target.name]
     if not own:
