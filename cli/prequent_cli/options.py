@@ -103,7 +103,7 @@ class Output:
             table.write(self.output, format)
             say(f"Wrote {len(table.frame):,} rows to {self.output}.")
         elif format:
-            sys.stdout.buffer.write(table.text(format).encode())
+            table.send(sys.stdout.buffer, format)
             sys.stdout.flush()
         else:
             print_table(table.brief(table.frame) if len(table.frame) else table.frame)

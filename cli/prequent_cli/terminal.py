@@ -1,13 +1,15 @@
 """Text for people: messages, progress and tables."""
 
+import os
 import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,42 +77,81 @@ def print_table(frame: "pl.DataFrame") -> None:
             _print(rows.drop("target"), str(target))
 
 
-def _print(frame: "pl.DataFrame", title: str | None) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+class _Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    numeric: bool
 
-    columns = [column for column in frame if column.count()]
-    same = [
-        c for c in columns if c.name in ("origin", "model") and c.n_unique() == 1 and len(c) > 1
-    ]
+
+def _print(frame: "pl.DataFrame", title: str | None) -> None:
+    stated = [column for column in frame if column.null_count() < len(frame)]
     if title is not None:
+        same = [c for c in stated if c.name in ("origin", "model") and c.n_unique() == 1 < len(c)]
         title = ", ".join([title, *(f"{column.name} {_cell(column[0])}" for column in same)])
-        columns = [c for c in columns if not any(c is constant for constant in same)]
-    console = Console(width=shutil.get_terminal_size().columns)
-    headings = [harmless(_HEADINGS.get(c.name, c.name.replace("_", " "))) for c in columns]
-    cells = [[_cell(value) for value in column.head(_MOST_ROWS)] for column in columns]
-    if title is not None:
-        console.print(Text(harmless(title), style="bold"))
-    hidden = dict(enumerate(headings))
-    for block in _blocks(headings, cells, console.width):
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-        for place, width in block.items():
-            side: Literal["left", "right"] = (
-                "right" if columns[place].dtype.is_numeric() else "left"
-            )
-            table.add_column(Text(headings[place]), justify=side, overflow="fold", width=width)
-            hidden.pop(place, None)
-        for row in zip(*(cells[place] for place in block), strict=True):
-            table.add_row(*map(Text, row))
-        with console.capture() as captured:
-            console.print(table)
-        print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
+        stated = [c for c in stated if not any(c is constant for constant in same)]
+    columns = [
+        _Column(
+            harmless(_HEADINGS.get(c.name, c.name.replace("_", " "))),
+            [_cell(value) for value in c.head(_MOST_ROWS).to_list()],
+            c.dtype.is_numeric(),
+        )
+        for c in stated
+    ]
+    lines = [] if title is None else [_bold(harmless(title))]
+    hidden = {place: column.heading for place, column in enumerate(columns)}
+    room = shutil.get_terminal_size().columns
+    for block in _blocks([c.heading for c in columns], [c.cells for c in columns], room):
+        lines += _lines([columns[place] for place in block], list(block.values()))
+        hidden = {place: heading for place, heading in hidden.items() if place not in block}
+    print(*lines, sep="\n")
     if hidden:
         say(f"No room for {', '.join(hidden.values())}: widen the terminal, or use --format csv.")
     if len(frame) > _MOST_ROWS:
         say(f"{len(frame) - _MOST_ROWS:,} more rows: use --format csv or --output for all of them.")
+
+
+def _bold(text: str) -> str:
+    plain = not sys.stdout.isatty() or os.environ.get("TERM") == "dumb"
+    return text if plain else f"\x1b[1m{text}\x1b[0m"
+
+
+def _lines(columns: Sequence[_Column], widths: Sequence[int]) -> Iterator[str]:
+    """Rich's own tables take a millisecond a row, which is longer than computing them does."""
+
+    def line(texts: Sequence[str]) -> str:
+        gaps = (" " * (width - _length(text)) for text, width in zip(texts, widths, strict=True))
+        cells = zip(texts, gaps, columns, strict=True)
+        return (" " * _GAP).join(g + t if c.numeric else t + g for t, g, c in cells).rstrip()
+
+    headings = [_wrapped(c.heading, width)[::-1] for c, width in zip(columns, widths, strict=True)]
+    yield from reversed([_bold(line(texts)) for texts in zip_longest(*headings, fillvalue="")])
+    rule = "─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-"
+    yield rule * (sum(widths) + _GAP * (len(widths) - 1))
+    for row in zip(*(column.cells for column in columns), strict=True):
+        yield from map(line, zip_longest(*map(_wrapped, row, widths), fillvalue=""))
+    yield ""
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if _length(text) <= width and "\n" not in text:
+        return [text]
+    from rich.cells import chop_cells
+
+    lines: list[str] = []
+    for word in text.split():
+        if lines and _length(lines[-1]) + 1 + _length(word) <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines += [word] if _length(word) <= width else chop_cells(word, width)
+    return lines
+
+
+def _length(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def _blocks(headings: list[str], cells: list[list[str]], room: int) -> Iterator[dict[int, int]]:
@@ -131,14 +172,12 @@ def _blocks(headings: list[str], cells: list[list[str]], room: int) -> Iterator[
 
 def _widths(headings: list[str], cells: list[list[str]], room: int) -> list[int]:
     """The widths of as many columns as fit. Headings and sentences wrap, and numbers never do."""
-    from rich.cells import cell_len
-
     least, body, most = [], [], []
     for heading, own in zip(headings, cells, strict=True):
-        longest = max(map(cell_len, own))
-        body.append(max(longest, *map(cell_len, heading.split() or [""])))
+        longest = max(map(_length, own))
+        body.append(max(longest, *map(_length, heading.split() or [""])))
         least.append(min(body[-1], _WRAPPED))
-        most.append(max(longest, cell_len(heading)))
+        most.append(max(longest, _length(heading)))
     while len(least) > 1 and sum(least) + _GAP * (len(least) - 1) > room:
         least.pop()
     spare = room - sum(least) - _GAP * (len(least) - 1)
@@ -152,7 +191,7 @@ def _widths(headings: list[str], cells: list[list[str]], room: int) -> list[int]
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, datetime):
         repeated = value.replace(fold=0).utcoffset() != value.replace(fold=1).utcoffset()
         return value.strftime("%Y-%m-%d %H:%M%z" if repeated else "%Y-%m-%d %H:%M")

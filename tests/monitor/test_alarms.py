@@ -106,7 +106,10 @@ def test_an_alarm_names_its_worst_series(monitor):
     z[:, 5] *= 6
     z[:, 2] *= 3
     play(monitor, forecasts(z.shape), outcomes(z))
-    assert [part[0] for part in story(monitor)[0]["worst_series"].split(", ")[:2]] == ["5", "2"]
+    assert [part.split()[1] for part in story(monitor)[0]["worst_series"].split(", ")[:2]] == [
+        "5",
+        "2",
+    ]
 
 
 def overconfident_forms(shape):
@@ -307,7 +310,7 @@ def test_an_outcome_outside_every_range_and_its_correction_are_noted(monitor):
     play(monitor, made, pl.concat([outcomes(z), corrected]))
     outside, revision = story(monitor, "operational", None)
     assert (outside["kind"], outside["raised_at"]) == ("outside_all_ranges", 11)
-    assert "That for 1 at horizon 1 from 10 was 70" in outside["explanation"]
+    assert "That for series 1 at horizon 1 from 10 was 70" in outside["explanation"]
     assert (revision["kind"], revision["raised_at"]) == ("large_revision", 14)
     assert outside["state"] == revision["state"] == "cleared"
 

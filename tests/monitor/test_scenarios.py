@@ -55,6 +55,7 @@ def test_bma_is_bayes_rule_on_scenarios_and_models_together(monitor):
     assert joint(monitor.weights(origin=day(0))) == pytest.approx(posterior())
     assert joint(monitor.weights(origin=day(1))) == pytest.approx(posterior(9))
     assert joint(monitor.weights(origin=day(2))) == pytest.approx(posterior(3, 2))
+    assert joint(monitor.weights(origin=day(2), horizon=1)) == pytest.approx(posterior(3, 2))
     final = posterior(3, 2, 5)
     assert joint(monitor.weights()) == pytest.approx(final)
     assert chances(monitor)["boom"] == pytest.approx(final["boom", "a"] + final["boom", "b"])

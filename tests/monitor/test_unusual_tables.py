@@ -7,6 +7,7 @@ import pytest
 
 from prequent import InputError, Monitor
 from prequent.errors import PrequentError, UsageError
+from prequent.reporting.table import Table
 
 
 def table(*lines):
@@ -41,6 +42,23 @@ def test_keys_may_be_named_like_the_columns_of_results(monitor, tmp_path):
     assert scores[["key:n", "n", "round"]].to_numpy().tolist() == [["u", 1, "u"]] * 3
     with exported(monitor, tmp_path) as copy:
         assert copy.scores(by="series").equals(scores)
+
+
+@pytest.mark.parametrize("key", ["quantile", "lower", "usual"])
+def test_a_key_named_like_a_column_of_the_export_comes_back(monitor, tmp_path, key):
+    monitor.ingest_forecasts(table(f"model,origin,time,{key},q0.1,q0.9", "a,1,2,u,0,2"), keys=key)
+    monitor.ingest_outcomes(table(f"time,{key},value", "2,u,1"))
+    monitor.recalibrate()
+    assert monitor.forecast()["quantile"].tolist() == [0.1, 0.5, 0.9]
+    with exported(monitor, tmp_path) as copy:
+        assert copy.scores(by="series").equals(monitor.scores(by="series"))
+        assert copy.scores(by="series")[key].tolist() == ["u", "u"]
+
+
+def test_a_table_is_not_written_under_the_ending_of_another_format(tmp_path):
+    with pytest.raises(UsageError, match=r"End it in \.csv"):
+        Table(pl.DataFrame({"a": [1]})).write(tmp_path / "plan.xlsx")
+    assert not (tmp_path / "plan.xlsx").exists()
 
 
 def test_a_key_called_location_is_not_the_location_of_a_t(monitor, tmp_path):

@@ -63,7 +63,7 @@ def test_a_report_on_one_model_speaks_of_that_model_and_its_alarms(filled):
     assert (found.tone, found.headline) == ("bad", "=1+1 is overconfident")
     assert set(dossier.record.board["model"]) == {"composite", "=1+1"}
     assert set(dossier.alarms["model"]) == {"=1+1"}
-    assert found.actions[0].text == "Allow more room than its intervals give."
+    assert found.actions[0].text == "Widen its intervals."
 
 
 def test_a_step_back_shows_only_what_was_known_then(filled, monitor, sample):

@@ -68,7 +68,11 @@ def dossier(view: View, request: Request) -> Dossier | None:
         for model, verdict in verdicts.items()
         if (remark := log.beside(model, verdict))
     }
-    newest = outlook(view, timeline, origins, as_of=as_of, room=request.room, first=request.series)
+    subject = own[0] if len(own) == 1 else models["model"][0]
+    alone = subject != COMPOSITE and bool(scope.models)
+    newest = outlook(
+        view, timeline, origins, as_of=as_of, room=request.room, first=request.series, alone=alone
+    )
     history = weights.filter(pl.col("origin") >= origins[0])
     return Dossier(
         scope.target,
@@ -81,7 +85,7 @@ def dossier(view: View, request: Request) -> Dossier | None:
         health=health.health(timeline, origins, scope, as_of),
         changes=health.changes(timeline, recent, scope, until, weights) if recent[1:] else None,
         alarms=alarms,
-        subject=own[0] if len(own) == 1 else models["model"][0],
+        subject=subject,
         has_scenarios=any(timeline.roster.scenarios),
     )
 

@@ -22,6 +22,7 @@ from prequent.reporting import forecasts as views
 from prequent.reporting.answers import NO_SPREAD
 from prequent.reporting.selection import Moment, Scope, Selection, listed
 from prequent.reporting.table import Table, stacked
+from prequent.reporting.tally import Sums
 from prequent.store.publications import published
 
 _WEIGHTS = ("target", "origin", "scenario", "model", "weight")
@@ -104,7 +105,9 @@ def _composites(
         tasks = views.tasks_of(headings, series, scope)
         chosen = Stack.of(composites).take(tasks["row"].to_numpy())
         rows = tasks.select(*scope.task_columns, model=pl.lit(COMPOSITE))
-        frames.append(views.values(rows, chosen, headings[0].levels if levels is None else levels))
+        # Members may state only the ends of their intervals, but a reader needs the middle too.
+        own = np.union1d(headings[0].levels, [0.5]) if levels is None else levels
+        frames.append(views.values(rows, chosen, own))
     return stacked(frames, ())
 
 
@@ -190,10 +193,43 @@ def _as_shown(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
 
 
 def _weights_in_tasks(view: View) -> pl.DataFrame:
+    voices = _scenario_voices(view) if any(view.catalogue.roster.scenarios) else _voices(view)
+    if voices.is_empty():
+        return view.results.weights((LATEST, LATEST))
+    sums = Sums(["origin", "scenario", "model"])
+    sums.add(voices, {"weight": pl.col("weight")})
+    return sums.frame().with_columns(pl.col("weight") / pl.sum("weight").over("origin"))
+
+
+def _scenario_voices(view: View) -> pl.DataFrame:
+    """The results keep each model's weight in a task. Its scenarios' shares are in the inputs."""
+    from prequent.engine.timeline import Timeline
+    from prequent.monitor.computation import resume
+
+    timeline = Timeline(view.inputs())
+    roster = timeline.roster
+    tasks = view.scope.named(timeline.tasks.filter("combined"), roster.series)["task"].to_numpy()
+    if not len(tasks):
+        return pl.DataFrame()
+    issued = resume(view.connection, view.stored, timeline).finished().issued(tasks)
+    forecasts = timeline.load(timeline.entries_of(tasks), timeline.inputs.load)
+    members = timeline.panel(tasks, forecasts).members
+    author = members.model if members.author is None else members.author
+    return pl.DataFrame(
+        {
+            "origin": timeline.origins[members.tasks.round[members.task]],
+            "scenario": pl.Series(roster.scenarios).gather(members.scenario),
+            "model": pl.Series(roster.models).gather(author),
+            "weight": issued.per_voice["weight"][members.voice] * members.scenario_share,
+        }
+    )
+
+
+def _voices(view: View) -> pl.DataFrame:
     tasks, issued, origins = issued_in(view)
     if tasks.is_empty():
-        return view.results.weights((LATEST, LATEST))
-    voices = pl.DataFrame(
+        return tasks
+    return pl.DataFrame(
         {
             "origin": np.repeat(origins, issued.sizes),
             "scenario": "",
@@ -201,8 +237,6 @@ def _weights_in_tasks(view: View) -> pl.DataFrame:
             "weight": issued.per_voice["weight"],
         }
     )
-    share = pl.col("weight") / pl.sum("weight").over("origin")
-    return voices.group_by("origin", "scenario", "model").sum().with_columns(share)
 
 
 def issued_in(view: View) -> tuple[pl.DataFrame, Issued, Ints]:

@@ -59,12 +59,16 @@ def outlook(
     as_of: int,
     room: int,
     first: str | None,
+    alone: bool,
 ) -> Outlook:
-    """The largest series that fit in about `room` rows, after the one named `first`."""
+    """The largest series that fit in about `room` rows, after the one named `first`.
+
+    With `alone` the report is about one model, and leaves out how the composite is made.
+    """
     *earlier, last = view.results.rounds(origins[-1 - _PAST_TIMES :][0], origins[-1])
     newest, past = Rounds.of(view, [last]), Rounds.of(view, earlier)
     composite = newest.forecasts(newest.tasks)
-    entries = _entries(view, timeline, origins[-1])
+    entries = _entries(view, timeline, origins[-1:])
     names = _by_size(composite, first)
     times = min(max(_PAST_TIMES, 3 * composite["time"].n_unique()), 5 * _PAST_TIMES)
     fitting = room // (2 * times + len(entries) // max(len(names), 1))
@@ -74,23 +78,29 @@ def outlook(
     forecasts = timeline.load(entries["entry"].to_numpy(), timeline.inputs.load)
     scenario = ["scenario"] if any(timeline.roster.scenarios) else []
     outcomes = _around(_outcomes(view, timeline, as_of).filter(shown), tasks, times)
-    track = _track(past.tasks.filter(shown), tasks, times)
-    if outcomes["time"].n_unique() >= times:
-        track = track.filter(pl.col("time") >= pl.lit(outcomes["time"]).min())
-    return Outlook(
+    track = _track(past.tasks.filter(shown), tasks, outcomes, times)
+    members = summarised(entries.select(*_TASK, "model", *scenario), forecasts)
+    found = Outlook(
         series,
         names,
         composite.filter(shown),
-        members=summarised(entries.select(*_TASK, "model", *scenario), forecasts),
+        members,
         track=past.forecasts(track, (*_TASK, "origin")),
         outcomes=outcomes,
-        audit=_audit(view, newest, tasks),
+        audit=pl.DataFrame() if alone else _audit(view, newest, tasks),
         envelope=_envelope(Submissions(view, timeline), entries, forecasts),
-        # Results that are out of date no longer line up with the inputs.
-        mixer=mixer(view, timeline, origins[-1], newest.issued, series, room)
-        if view.stored.current and "median" in composite.columns and len(tasks)
-        else None,
     )
+    if "median" not in composite.columns or tasks.is_empty():
+        return found
+    if alone and len(entries) and not scenario:
+        earlier_entries = _entries(view, timeline, origins[-1 - _PAST_TIMES : -1]).filter(shown)
+        own = _track(earlier_entries, tasks, outcomes, times)
+        given = timeline.load(own["entry"].to_numpy(), timeline.inputs.load)
+        return replace(found, own_track=summarised(own.select(*_TASK, "origin"), given))
+    # Results that are out of date no longer line up with the inputs.
+    if alone or not view.stored.current:
+        return found
+    return replace(found, mixer=mixer(view, timeline, origins[-1], newest.issued, series, room))
 
 
 def as_published(view: View, now: Outlook, run: int | None) -> Outlook:
@@ -119,11 +129,11 @@ def _envelope(given: Submissions, entries: pl.DataFrame, forecasts: Stack) -> pl
     return sides.filter(pl.col("bound").is_finite())
 
 
-def _entries(view: View, timeline: Timeline, origin: int) -> pl.DataFrame:
-    """The round's forecasts from the members, or from the models that the selection names."""
+def _entries(view: View, timeline: Timeline, origins: Sequence[int]) -> pl.DataFrame:
+    """Those rounds' forecasts from the members, or from the models that the selection names."""
     roster, scope = timeline.roster, view.scope
-    tasks = timeline.tasks.filter(pl.col("origin") == origin)
-    entries = timeline.entries.with_row_index("entry").filter(pl.col("origin") == origin)
+    tasks = timeline.tasks.filter(pl.col("origin").is_in(list(origins)))
+    entries = timeline.entries.with_row_index("entry").filter(pl.col("origin").is_in(list(origins)))
     if "author" in entries.columns:
         # Weighing scenarios copies forecasts into the gaps that models leave.
         own = entries.filter(pl.col("author") == pl.col("model")).with_columns(scenario="stated")
@@ -147,10 +157,14 @@ def _by_size(composite: pl.DataFrame, first: str | None) -> list[str]:
     return sorted(names, key=lambda name: (name != first, -(sizes.get(name) or 0)))
 
 
-def _track(tasks: pl.DataFrame, newest: pl.DataFrame, times: int) -> pl.DataFrame:
+def _track(
+    tasks: pl.DataFrame, newest: pl.DataFrame, outcomes: pl.DataFrame, times: int
+) -> pl.DataFrame:
     ahead = tasks.filter(pl.col("horizon") >= 0)
     if newest["time"].count():
         ahead = ahead.filter(pl.col("time") < pl.lit(newest["time"]).min())
+    if outcomes["time"].n_unique() >= times:
+        ahead = ahead.filter(pl.col("time") >= pl.lit(outcomes["time"]).min())
     return _latest(ahead.unique(["series", "time"], keep="last").sort("series", "time"), times)
 
 

@@ -20,7 +20,7 @@ from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Progress, Workspace
 from prequent.reporting import forecasts
 from prequent.reporting.bounds import side_by_side
-from prequent.reporting.selection import Moment, Names, Selection, listed
+from prequent.reporting.selection import Moment, Names, Selection, column_of, listed
 from prequent.reporting.table import Table
 from prequent.reporting.totals import COLUMNS, Totals
 from prequent.store import blocks
@@ -97,10 +97,13 @@ class _Summing:
 
     def _wanted(self, tasks: pl.DataFrame) -> pl.DataFrame:
         kept = pl.lit(True)
-        for key in self.without.keys() & set(tasks.columns) if len(tasks) else ():
-            values = [str(value) for value in listed(self.without[key])]
-            self.totals.unmatched |= {f"{key}={value}" for value in {*values} - {*tasks[key]}}
-            kept &= ~pl.col(key).is_in(values)
+        for key, given in self.without.items() if len(tasks) else ():
+            if (column := column_of(key)) in tasks.columns:
+                values = [str(value) for value in listed(given)]
+                self.totals.unmatched |= {
+                    f"{key}={value}" for value in {*values} - {*tasks[column]}
+                }
+                kept &= ~pl.col(column).is_in(values)
         return tasks.filter(kept)
 
     def _composite(self, view: View) -> pl.DataFrame:

@@ -115,9 +115,7 @@ class Log:
             return f"{kind} was cleared on {when}, but the verdict still counts those rounds"
         if others:
             return f"no {kind} alarm: it is less certain, or follows from the other error"
-        return (
-            f"no {kind} alarm: one needs more evidence, from first releases, to be safe every round"
-        )
+        return f"no {kind} alarm yet: an alarm needs more evidence than a verdict does"
 
     def _row(self, entry: Entry, why: Explanation) -> tuple[object, ...]:
         raised, cleared = entry.alarm.raised, entry.alarm.cleared
@@ -138,8 +136,7 @@ class Log:
             return Explanation("none of the selected forecasts has an outcome now")
         # A cleared alarm's later rounds are those of its recovery, which would hide the error.
         last = raised.step - 1 if entry.alarm.cleared else len(self.origins)
-        series = self.catalogue.roster.series
-        why = explain(entry.kind, record, raised.since, last, series)
+        why = explain(entry.kind, record, raised.since, last, self._series)
         span = f"Since about {self._origin(raised.since)},"
         if entry.alarm.cleared:
             span = f"From about {self._origin(raised.since)} to {self._origin(last)},"
@@ -156,7 +153,7 @@ class Log:
             return f"It sent nothing for {counted(missed, 'round')} after {last}."
         examples = [event.example for event in alarm.sightings if event.example]
         count, first = counted(sum(e.count for e in examples), "outcome"), examples[0]
-        series = self.catalogue.roster.series[first.series].replace(KEY_SEPARATOR, "/")
+        series = self._series(first.series)
         task = f"horizon {first.horizon} from {self._origin(first.round)}"
         task = f"{series} at {task}" if series else task
         if raised.kind == OVERDUE:
@@ -166,12 +163,19 @@ class Log:
         if raised.kind == OUTSIDE:
             return (
                 f"{count} fell outside every member's range. That for {task} was "
-                f"{first.value:.6g}, against a composite median of {first.expected:.6g}."
+                f"{first.value:.6g}, against a composite median of "
+                f"{_beside(first.expected, first.value)}."
             )
         return (
             f"{count} had an unusually large revision. That for {task} went from "
             f"{first.expected:.6g} to {first.value:.6g}."
         )
+
+    def _series(self, number: int) -> str:
+        """A code such as 33 means nothing without the name of its key."""
+        values = self.catalogue.roster.series[number].split(KEY_SEPARATOR)
+        pairs = zip(self.catalogue.target.keys, values, strict=False)
+        return "/".join(f"{key} {value}" if value[:1].isdigit() else value for key, value in pairs)
 
     def _origin(self, number: int) -> str:
         return self._origin_texts[number]
@@ -180,6 +184,12 @@ class Log:
     def _origin_texts(self) -> list[str]:
         shown = self.catalogue.target.clock.show(pl.Series(self.origins, dtype=pl.Int64))
         return [str(origin) for origin in shown]
+
+
+def _beside(figure: float, other: float) -> str:
+    """Three digits, or as many more as it takes to tell the two apart."""
+    digits = next((n for n in range(3, 15) if f"{figure:.{n - 1}g}" != f"{other:.{n - 1}g}"), 15)
+    return f"{float(f'{figure:.{digits}g}'):.15g}"
 
 
 def model_of(alarm: Alarm, catalogue: Catalogue) -> str | None:

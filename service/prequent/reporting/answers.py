@@ -27,6 +27,7 @@ NO_SPREAD = (
 
 _FAR_THINNER = 3
 _TAIL = 0.2
+_LEAST_CHANCE = 1e-12  # an upper tail is 1 less the CDF, so rounding hides anything smaller
 _CREDIBLE_WEIGHT = 0.05
 _SUPPORTED = np.array([0.05, 0.95])
 
@@ -112,13 +113,19 @@ def by_task(
     """The answers in one table, with each task's together and in the order of the pieces."""
     rows = pl.concat([pl.DataFrame(schema=_ANSWER), *pieces], how="diagonal_relaxed")
     asked = pl.lit(str(question)).alias("question")
-    return rows.sort(task, maintain_order=True).select(*task, asked, *_ANSWER)
+    kind = pl.col("answer").rle_id()
+    return rows.sort(*task, kind, "scenario", maintain_order=True).select(*task, asked, *_ANSWER)
 
 
 def brief(frame: pl.DataFrame) -> pl.DataFrame:
     who = pl.concat_str("scenario", "model", separator=": ", ignore_nulls=True)
     task = frame.columns[: frame.columns.index("time") + 1]
     answer = pl.when(pl.col("answer") == "model").then(who).otherwise("answer").alias("answer")
-    return frame.select(
-        *task, answer, "weight", pl.col("value").alias(frame["question"][0]), "lower", "upper"
-    )
+    question, value = frame["question"][0], frame["value"]
+    if question.startswith("P(") and (value < _LEAST_CHANCE).any():
+        texts = [
+            None if p is None else f"<{_LEAST_CHANCE:g}" if p < _LEAST_CHANCE else f"{p:.4g}"
+            for p in value
+        ]
+        value = pl.Series(texts, dtype=pl.String)
+    return frame.select(*task, answer, "weight", value.alias(question), "lower", "upper")

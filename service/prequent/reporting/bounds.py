@@ -44,7 +44,9 @@ def side_by_side(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _rounded(value: pl.Expr) -> pl.Expr:
     short = pl.when(value.abs() < 1000).then(value.round_sig_figs(4)).otherwise(value.round())
-    return short.cast(pl.String).str.strip_suffix(".0")
+    text = short.cast(pl.String).str.strip_suffix(".0")
+    grouped = text.str.reverse().str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
+    return pl.when(short.abs().is_between(1000, 1e12)).then(grouped).otherwise(text)
 
 
 def notes(frame: pl.DataFrame, *, points: int) -> list[str]:

@@ -1,7 +1,7 @@
 """What a calibration alarm means in practice: how large the error is, and where it is worst."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -11,7 +11,6 @@ import polars as pl
 from prequent.core.arrays import Floats, Ints
 from prequent.core.dependence import ratio
 from prequent.engine.events import ERRORS_GROWING
-from prequent.engine.records import KEY_SEPARATOR
 from prequent.reporting import verdict
 from prequent.reporting.tally import HIGH, LOW, Chunks, columns_of, pit_below
 from prequent.reporting.verdict import percent
@@ -127,7 +126,9 @@ class Records:
             self._parts[target, model].append({name: c[own] for name, c in columns.items()})
 
 
-def explain(kind: str, record: Record, first: int, last: int, series: Sequence[str]) -> Explanation:
+def explain(
+    kind: str, record: Record, first: int, last: int, series: Callable[[int], str]
+) -> Explanation:
     """From the rounds `first` to `last`, and their outcomes as they stand now."""
     during = record.between(first, last)
     if not len(during):
@@ -141,7 +142,7 @@ def explain(kind: str, record: Record, first: int, last: int, series: Sequence[s
     return Explanation(
         measure.size,
         _worst(during["horizon"], measure, str),
-        _worst(during["series_number"], measure, lambda n: series[n].replace(KEY_SEPARATOR, "/")),
+        _worst(during["series_number"], measure, series),
     )
 
 

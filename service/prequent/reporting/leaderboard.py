@@ -9,6 +9,7 @@ import polars as pl
 from prequent.core.arrays import Floats
 from prequent.core.rows import blocks, quiet
 from prequent.engine.results import COMPOSITE_NUMBER
+from prequent.engine.settings import COMPOSITE
 from prequent.reporting.tally import Chunks, Sums, columns_of, grouped
 
 MEANS = (
@@ -124,7 +125,13 @@ def _relative_skill(own: Floats, shared: Floats) -> Floats:
 
 def brief(frame: pl.DataFrame) -> pl.DataFrame:
     """The main score of each kind of forecast, coverage, and skill."""
-    stated = [name for name in frame.columns if frame[name].count()]
+    # The composite states every interval, but that is no use where no model does.
+    models = frame.filter(pl.col("model") != COMPOSITE, pl.col("n") > 0)
+    stated = [
+        name
+        for name in frame.columns
+        if (models if len(models) and name == "coverage_50" else frame)[name].count()
+    ]
     main: list[str] = [name for name in ("wis", "brier") if name in stated]
     if not main or frame.select(pl.coalesce(main).is_null() & (pl.col("n") > 0)).to_series().any():
         main.append("crps")

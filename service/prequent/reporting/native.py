@@ -53,6 +53,8 @@ def _keys(scope: Scope) -> list[pl.Expr]:
 def _columns(form: Form, keys: tuple[str, ...]) -> pl.DataFrame:
     """The same number of rows for each forecast."""
     numbers, count = form.numbers, len(form)
+    if form.labels and form.numeric and "quantile" in keys:
+        return pl.DataFrame(numbers, [f"q{level}" for level in form.labels], orient="row")
     if form.labels:
         label, value = ("quantile", "value") if form.numeric else ("category", "probability")
         labels = pl.Series(form.labels)[np.tile(np.arange(len(form.labels)), count)]
@@ -83,19 +85,15 @@ def outcome_table(inputs: Inputs) -> pl.DataFrame:
     scope = Scope(inputs.target)
     named = scope.named_versions(rows.with_columns(origin=pl.lit(0, pl.Int64)))
     stated = pl.col("category").cast(pl.String) if inputs.target.categorical else value
-    return _filled(
-        named.select(
-            pl.col("target"),
-            *_keys(scope),
-            pl.col("time", "lower", "upper"),
-            horizon=rows["horizon"],
-            origin=clock.exactly(rows["origin"]),
-            as_of=_precisely(rows["as_of"], clock),
-            withdrawn=pl.when(value.is_nan() & pl.col("lower").is_null()).then(True),
-            value=pl.when(value.is_not_nan()).then(stated),
-        ),
-        "value",
+    figures = named.select(
+        pl.col("time", "lower", "upper"),
+        horizon=rows["horizon"],
+        origin=clock.exactly(rows["origin"]),
+        as_of=_precisely(rows["as_of"], clock),
+        withdrawn=pl.when(value.is_nan() & pl.col("lower").is_null()).then(True),
+        value=pl.when(value.is_not_nan()).then(stated),
     )
+    return _filled(named.select("target", *_keys(scope))).hstack(_filled(figures, "value"))
 
 
 def _whole(ticks: pl.Expr, clock: Clock) -> pl.Expr:

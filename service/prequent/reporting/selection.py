@@ -10,30 +10,19 @@ import polars as pl
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.inputs import fits
 from prequent.engine.records import KEY_SEPARATOR
-from prequent.engine.results import AUDIT_PARTS, SCORE_ROW
 from prequent.engine.settings import Target
 from prequent.reporting.table import KEY_MARK
 
 Names: TypeAlias = str | Sequence[str] | None
 Moment: TypeAlias = str | int | date
 
-# The columns that tables make, or use on their way, beside a target's keys.
-_TAKEN = {
-    *(SCORE_ROW.names or ()),
-    *AUDIT_PARTS,
-    *"""
-    adjustment alarms apart block category changed combined composite_row delivery entry family
-    first form index issued labels late len line lower mean member members method model_number n
-    n_known nominal observed outcome own participation precedence prior probability quantile
-    relative_skill rmse row sample scale serial series_number share shared shift size stamp stands
-    stretch undated upper value variance verdict weight width z_mean z_sd
-    """.split(),  # noqa: SIM905
-} - {"series"}
-
 
 def column_of(key: str) -> str:
-    """The column that holds a key. `Table` gives it its own name back, if that is still free."""
-    return KEY_MARK + key if key in _TAKEN else key
+    """The column that holds a key, whose own name could be that of any other column.
+
+    `Table` gives it its own name back, if that is still free.
+    """
+    return KEY_MARK + key
 
 
 class Selection(TypedDict, total=False):

@@ -1,23 +1,27 @@
 """A result table, and its forms as text and files."""
 
+import io
 import json
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import BinaryIO, Literal, TypeAlias
 
 import polars as pl
 
+from prequent.errors import UsageError
 from prequent.reporting.files import writing
 
 Format: TypeAlias = Literal["csv", "json"]
 
 _TEXT = ("target", "model", "scenario", "role", "verdict", "kind", "state", "source", "answer")
-# Marks a key whose name another column may have, until the table is finished.
+# Marks a key column until the table is finished.
 KEY_MARK = "key:"
 _STAMP = "%Y-%m-%dT%H:%M:%S%.f%:z"
+_ENDINGS: dict[str, Format] = {".csv": "csv", ".json": "json", "": "csv"}
+_ROWS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,34 @@ class Table:
         return f"The results for {names}{more} are out of date. Run `prequent recalibrate`."
 
     def text(self, format: Format) -> str:
-        return _csv(self.frame) if format == "csv" else _json(self.frame)
+        sink = io.BytesIO()
+        self.send(sink, format)
+        return sink.getvalue().decode()
+
+    def send(self, sink: BinaryIO, format: Format) -> None:
+        """Writes the text a run of rows at a time, since it is larger than the frame."""
+        parts = self.frame.iter_slices(_ROWS_AT_ONCE) if len(self.frame) else [self.frame]
+        for number, part in enumerate(parts):
+            if format == "csv":
+                sink.write(_csv(part, header=not number).encode())
+            else:
+                sink.write(("," if number else "[").encode() + _json(part)[1:-1].encode())
+        sink.write(b"]\n" if format == "json" else b"")
 
     def write(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
-        """Without a format, the ending decides: .parquet, .json, or else CSV."""
+        """Without a format, the ending decides: .csv, .json or .parquet."""
         path = Path(path)
         with writing(path):
-            if path.suffix.lower() == ".parquet":
+            if (ending := path.suffix.lower()) == ".parquet":
                 self.frame.write_parquet(path)
+            elif chosen := format or _ENDINGS.get(ending):
+                with path.open("wb") as sink:
+                    self.send(sink, chosen)
             else:
-                chosen = format or ("json" if path.suffix.lower() == ".json" else "csv")
-                path.write_text(self.text(chosen), encoding="utf-8", newline="")
+                raise UsageError(
+                    f"A table cannot be written as {path}. End it in .csv, which Excel opens, "
+                    "or in .json or .parquet."
+                )
 
 
 def _plain_names(frame: pl.DataFrame) -> dict[str, str]:
@@ -96,24 +117,24 @@ def _kind(name: str) -> type[pl.DataType]:
     return pl.String if name in _TEXT else pl.Int64 if name in ("n", "horizon") else pl.Float64
 
 
-def _csv(frame: pl.DataFrame) -> str:
+def _csv(frame: pl.DataFrame, *, header: bool) -> str:
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
     text = pl.selectors.string()
     formula = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^[+-]?[\d.]+$")
     guarded = frame.with_columns(
         pl.when(~formula).then(text).otherwise(text.str.replace("^", "'")).name.keep()
     )
-    return guarded.write_csv(datetime_format=_STAMP)
+    return guarded.write_csv(include_header=header, datetime_format=_STAMP)
 
 
 def _json(frame: pl.DataFrame) -> str:
     plain = frame.with_columns(pl.selectors.datetime().dt.strftime(_STAMP))
     if not any(column.is_infinite().any() for column in plain if column.dtype.is_float()):
-        return plain.write_json() + "\n"
+        return plain.write_json()
     # JSON has no infinity, and null would hide it.
     names = {math.inf: "Infinity", -math.inf: "-Infinity"}
     records = [
         {name: names.get(value, value) for name, value in row.items()}
         for row in plain.fill_nan(None).iter_rows(named=True)
     ]
-    return json.dumps(records, default=str, ensure_ascii=False) + "\n"
+    return json.dumps(records, default=str, ensure_ascii=False)

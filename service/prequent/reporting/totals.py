@@ -15,6 +15,7 @@ from prequent.core.stack import Stack
 from prequent.errors import UsageError
 from prequent.reporting.answers import NO_SPREAD
 from prequent.reporting.bounds import spread_out
+from prequent.reporting.table import KEY_MARK
 from prequent.reporting.wording import counted
 
 COLUMNS = ("target", "origin", "model", "dependence", "terms", "quantile", "lower", "upper")
@@ -70,7 +71,9 @@ class Totals:
             rest = size.sum() - size.max()
             if abs(size.max() - rest) < _NEAR * rest:
                 largest = names.row(int(size.argmax()), named=True)
-                self._wholes.add(", ".join(f"{key}={largest[key]}" for key in self.summed))
+                self._wholes.add(
+                    ", ".join(f"{key.removeprefix(KEY_MARK)}={largest[key]}" for key in self.summed)
+                )
 
     def add_joint(self, heading: pl.DataFrame, terms: Stack, lower: float, upper: float) -> None:
         """Draws are joint where every term has the same ids."""

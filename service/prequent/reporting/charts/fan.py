@@ -29,8 +29,11 @@ def _drawn(layers: list[Spec], tables: Mapping[str, pl.DataFrame]) -> list[Spec]
     return [each for each in layers if each["data"]["name"] in tables]
 
 
-def fan(given: Mapping[str, pl.DataFrame], colours: Colours) -> Chart:
-    """`given` has the composite, and any of track, members, envelope, published and outcomes."""
+def fan(given: Mapping[str, pl.DataFrame], colours: Colours, model: str | None = None) -> Chart:
+    """`given` has the composite, and any of track, members, envelope, published and outcomes.
+
+    For a `model`, its own forecast has the composite's place, and the composite is the one member.
+    """
     tables = {name: placed(rows, "time") for name, rows in _filled(given).items()}
     x, lone = moments(given["composite"].schema["time"]), given["composite"]["time"].n_unique() == 1
     tables["composite"] = tables["composite"].join(_limits(tables), "series", maintain_order="left")
@@ -55,11 +58,14 @@ def fan(given: Mapping[str, pl.DataFrame], colours: Colours) -> Chart:
     legend |= {"envelope": MUTED} if "envelope" in tables else {}
     legend |= {"as published": WARM} if "published" in tables else {}
     return Chart(
-        "Forecast and outcomes",
+        "Forecast and outcomes" if model is None else f"The forecast of {model}, and outcomes",
         "Half of the outcomes should fall in the darker band, and 95% in the lighter one. Thin "
-        "marks are the models' own medians."
-        + " The dashed envelope holds every model's 95% interval."
-        * ("envelope" in tables),
+        + (
+            "marks are the models' own medians."
+            if model is None
+            else "marks are the composite's median."
+        )
+        + " The dashed envelope holds every model's 95% interval." * ("envelope" in tables),
         {"layer": [*_drawn(layers, tables), _legend(legend)], "height": 340},
         tables,
         follows="series",

@@ -44,7 +44,8 @@ class Outlook:
 
     A forecast is a row with LEVELS, or a row for each probability. `track` has, for each earlier
     time, the last composite that was made for it. `published` is the composite as the run
-    `published_by` gave it, where that differs from what it is now.
+    `published_by` gave it, where that differs from what it is now. `own_track` is like `track`, for
+    the one model in `members`, in a report about that model.
     """
 
     series: list[str]
@@ -56,13 +57,17 @@ class Outlook:
     audit: pl.DataFrame
     envelope: pl.DataFrame = field(default_factory=pl.DataFrame)
     mixer: Mixer | None = None
+    own_track: pl.DataFrame | None = None
     published_by: int | None = None
     published: pl.DataFrame = field(default_factory=pl.DataFrame)
 
 
 @dataclass(frozen=True)
 class Health:
-    """`missing` names the models that sent forecasts lately, but none in the newest round."""
+    """`missing` names the models that sent forecasts lately, but none in the newest round.
+
+    `unheard` counts the past times that are later than every outcome.
+    """
 
     sent: int
     missing: list[str]
@@ -70,6 +75,7 @@ class Health:
     outcomes: int
     revised: int
     waiting: int
+    unheard: int
     unmatched: int
     hints: list[str]
 

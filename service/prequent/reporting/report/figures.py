@@ -1,4 +1,8 @@
-"""Chooses the charts that suit a target's forms of forecast and its data."""
+"""Chooses the charts that suit a target's forms of forecast and its data.
+
+A new chart is one more `yield` here. The page places it by what it follows: a series, a model or
+neither.
+"""
 
 from collections.abc import Iterator
 
@@ -8,7 +12,7 @@ from prequent.engine.settings import COMPOSITE
 from prequent.reporting.charts import calibration, history, rounds
 from prequent.reporting.charts.chart import Chart
 from prequent.reporting.charts.fan import fan
-from prequent.reporting.charts.palette import Colours
+from prequent.reporting.charts.palette import WARM, Colours
 from prequent.reporting.report.dossier import Dossier, Outlook, Record
 from prequent.reporting.report.mixer import density
 
@@ -17,7 +21,7 @@ _Named = Iterator[tuple[str, Chart]]
 
 
 def figures(dossier: Dossier, colours: Colours) -> dict[str, Chart]:
-    charts = dict(_of_round(dossier.outlook, colours))
+    charts = dict(_of_round(dossier.outlook, colours, dossier.subject))
     if dossier.scored >= _LEAST_OUTCOMES:
         charts |= _of_record(dossier.record, colours)
     if dossier.weights["model"].n_unique() > 1:
@@ -31,7 +35,7 @@ def figures(dossier: Dossier, colours: Colours) -> dict[str, Chart]:
     return charts
 
 
-def _of_round(outlook: Outlook, colours: Colours) -> _Named:
+def _of_round(outlook: Outlook, colours: Colours, subject: str) -> _Named:
     composite = outlook.composite
     if composite.is_empty():
         return
@@ -43,7 +47,16 @@ def _of_round(outlook: Outlook, colours: Colours) -> _Named:
         yield "fan", rounds.events(tables)
     else:
         if composite["time"].n_unique() > 1 or (composite["time"].count() and len(outlook.track)):
-            yield "fan", fan(tables, colours)
+            if outlook.own_track is None:
+                yield "fan", fan(tables, colours)
+            else:
+                own = {
+                    "composite": outlook.members.drop("model"),
+                    "track": outlook.own_track,
+                    "members": composite.with_columns(model=pl.lit(COMPOSITE)),
+                    "outcomes": outlook.outcomes,
+                }
+                yield "fan", fan(own, {**colours, COMPOSITE: WARM}, subject)
         yield "spread", rounds.spread(tables, colours)
         if len(outlook.audit) and (outlook.audit["variance"] > 0).any():
             yield "audit", rounds.audit(outlook.audit)

@@ -19,6 +19,7 @@ Tone: TypeAlias = Literal["good", "bad", "unsure"]
 _NAMED = 3
 _MOVED = 0.02  # the least change of weight that is worth a mention
 _HEAVY = 0.1
+_LOW_COVERAGE = 0.92
 _MOST_ACTIONS = 4
 _FEW = 10  # outcomes, which are counted because a percentage would mislead
 _SHORT = re.compile(r"\d+ rounds?\b")
@@ -40,6 +41,13 @@ _ADVICE = {
     "too low": "Plan for outcomes above its median.",
     "too high": "Plan for outcomes below its median.",
     "errors growing": "Find out what has changed, and allow for larger errors.",
+}
+# A report about one model is for those who make it.
+_REMEDIES = {
+    "too narrow": "Widen its intervals.",
+    "too wide": "Narrow its intervals.",
+    "too low": "Raise its forecasts.",
+    "too high": "Lower its forecasts.",
 }
 
 
@@ -125,7 +133,9 @@ def _trust(dossier: Dossier, own: dict[str, Any], *, briefly: bool) -> Iterator[
     if held is not None and n < _FEW:
         yield f"Its 95% intervals held {round(held * n)} of {counted(n, 'outcome')}."
     elif held is not None and not briefly and "95%" not in verdict.split("; ")[0]:
-        yield f"Its 95% intervals held {percent(held)} of outcomes."
+        by_chance = kind_of(verdict) == "calibrated" and held < _LOW_COVERAGE
+        excuse = ", which chance can still explain" if by_chance else ""
+        yield f"Its 95% intervals held {percent(held)} of outcomes{excuse}."
     others = dossier.record.board.filter(pl.col("model") != COMPOSITE, pl.col("n") > 0)
     skill = own["relative_skill"]
     if skill is not None and (len(others) > 1 or dossier.subject != COMPOSITE):
@@ -178,12 +188,15 @@ def _actions(dossier: Dossier, kind: str, alarms: pl.DataFrame) -> Iterator[Acti
     if dossier.stale:
         yield Action("New inputs have come since these results.", "prequent recalibrate")
     if advice := _ADVICE.get(kind):
-        yield Action(advice)
+        yield Action(advice if dossier.subject == COMPOSITE else _REMEDIES.get(kind, advice))
     elif kind == "too little data":
         yield Action("Treat its stated uncertainty as untested.")
     yield from (Action(f"{hint}.") for hint in health.hints)
     if not health.outcomes:
         yield Action("Add outcomes when they are known.", "prequent ingest outcomes FILE")
+    elif health.unheard > 1:
+        times = counted(health.unheard, "past time")
+        yield Action(f"Add the outcomes of the last {times}.", "prequent ingest outcomes FILE")
     heavy = alarms.filter(
         pl.col("weight") >= _HEAVY,
         pl.col("model") != dossier.subject,

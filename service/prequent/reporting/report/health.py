@@ -37,6 +37,7 @@ def health(timeline: Timeline, origins: Sequence[int], scope: Scope, as_of: int)
         outcomes=len(standing),
         revised=_revised(released),
         waiting=overdue.n_unique(["series", "time"]),
+        unheard=overdue.filter(pl.col("time") > pl.lit(standing["time"]).max())["time"].n_unique(),
         unmatched=len(unmatched),
         hints=mismatch_hints(inputs, released) if len(overdue) else [],
     )
