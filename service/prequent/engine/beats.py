@@ -15,7 +15,7 @@ def beats(origins: Ints) -> Floats:
     >>> beats(np.array([0, 7, 14, 84, 91]))
     array([ 0.,  1.,  2., 12., 13., 14.])
     """
-    gaps = pl.Series(np.diff(origins), dtype=pl.Float64)
-    usual = gaps.rolling_quantile(0.75, "lower", _RECENT_GAPS, min_samples=1)
-    steps = (gaps / usual).round().clip(1, _LONGEST_PAUSE).to_numpy()
+    gaps = np.diff(origins).astype(float)
+    usual = pl.Series(gaps).rolling_quantile(0.75, "lower", _RECENT_GAPS, min_samples=1)
+    steps = (gaps / usual.to_numpy()).round().clip(1, _LONGEST_PAUSE)
     return np.cumsum(np.concatenate([[0.0], steps, [1.0]]))

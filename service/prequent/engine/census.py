@@ -30,10 +30,10 @@ class Firsts(msgspec.Struct, frozen=True):
 
     def then(self, column: pl.Series, origins: Ints) -> "Firsts":
         """`origins` has a row for each of the column's, and must be in order."""
-        rows = column.to_physical().arg_unique().to_numpy()
-        found = dict(zip(column.gather(rows).to_list(), origins[rows].tolist(), strict=True))
-        for known in found.keys() & set(self.values):
-            del found[known]
+        rows = column.arg_unique().to_numpy()
+        found = dict(zip(column[rows].to_list(), origins[rows].tolist(), strict=True))
+        for known in self.values:
+            found.pop(known, None)
         return Firsts([*self.values, *found], [*self.since, *found.values()])
 
 

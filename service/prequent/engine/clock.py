@@ -198,6 +198,8 @@ class Clock(msgspec.Struct, frozen=True):
         return ticks.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.timezone)
 
     def _wall(self, ticks: pl.Series) -> pl.Series:
+        if self.timezone == "UTC":
+            return ticks
         return self._local(ticks).dt.replace_time_zone(None).dt.epoch("us")
 
     def _from_wall(self, wall: pl.Series) -> pl.Series:

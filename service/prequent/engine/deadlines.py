@@ -1,39 +1,47 @@
 """No hindsight: which version of each forecast counts."""
 
+import numpy as np
 import polars as pl
 
 from prequent.core.forms import FORMS
 from prequent.core.interval import Interval
 from prequent.engine.clock import EARLIEST
+from prequent.engine.columns import closing, in_order, opening, sort_key
 from prequent.engine.inputs import Inputs
-from prequent.engine.knowledge import starts
 from prequent.engine.records import RETRACTED
 
 FORECAST_KEY = ["origin", "series", "time", "model", "scenario"]
 
 _KEPT = [*FORECAST_KEY, "block", "row", "form", "labels", "width"]
 _RETRACTION = pl.col("form") == RETRACTED
+_PRECEDENCE = (
+    pl.col("form")
+    .replace_strict(
+        {name: int(form.precedence) for name, form in FORMS.items()} | {RETRACTED: -1},
+        return_dtype=pl.Int8,
+    )
+    .alias("precedence")
+)
 
 
 def with_precedence(versions: pl.DataFrame) -> pl.DataFrame:
     """Forms of equal precedence, such as two families, are versions of one forecast."""
-    order = {name: int(form.precedence) for name, form in FORMS.items()} | {RETRACTED: -1}
-    return versions.with_columns(
-        precedence=pl.col("form").replace_strict(order, return_dtype=pl.Int8)
-    )
+    return versions.with_columns(_PRECEDENCE)
 
 
 def judged(inputs: Inputs) -> pl.DataFrame:
-    """Every version, with when it was `issued`, whether it was `late`, and whether it `stands`."""
-    versions = with_precedence(inputs.forecasts).with_columns(
-        shared=pl.struct(FORECAST_KEY).hash().is_duplicated()
-    )
-    dated_or_shared = pl.col("shared") | pl.col("issued_at").is_not_null()
-    plain = versions.filter(~dated_or_shared).with_columns(
-        issued=pl.lit(EARLIEST), late=False, stands=~_RETRACTION
-    )
-    rest = versions.filter(dated_or_shared)
-    return pl.concat([plain, _judge(rest, inputs)]) if len(rest) else plain
+    """Every version, with when it was `issued`, whether it was `late`, and whether it `stands`.
+
+    Those that are undated and alone come first, in the order of FORECAST_KEY.
+    """
+    key = sort_key(inputs.forecasts, *FORECAST_KEY)
+    versions, key = in_order(inputs.forecasts, key), np.sort(key)
+    versions = versions.with_columns(_PRECEDENCE, shared=~(opening(key) & closing(key)))
+    plain = versions.with_columns(issued=pl.lit(EARLIEST), late=False, stands=~_RETRACTION)
+    contested = versions["shared"] | versions["issued_at"].is_not_null()
+    if not contested.any():
+        return plain
+    return pl.concat([plain.filter(~contested), _judge(versions.filter(contested), inputs)])
 
 
 def counted(inputs: Inputs, *, intervals: bool = False) -> pl.DataFrame:
@@ -42,9 +50,13 @@ def counted(inputs: Inputs, *, intervals: bool = False) -> pl.DataFrame:
     They are in the order of FORECAST_KEY. Bare intervals can be neither scored nor pooled, so
     they count only if asked for.
     """
-    standing = judged(inputs).filter("stands", (pl.col("form") != Interval.name) | intervals)
-    best = standing.select(*_KEPT, "precedence").sort(*FORECAST_KEY, "precedence")
-    return best.filter(starts(*FORECAST_KEY)).drop("precedence")
+    versions = judged(inputs)
+    stands = versions["stands"] & ((versions["form"] != Interval.name) | intervals)
+    best = versions[[*_KEPT, "precedence"]].filter(stands)
+    if not (versions["shared"].any() or versions["issued_at"].count()):
+        return best[_KEPT]
+    best = in_order(best, sort_key(best, *FORECAST_KEY, "precedence"))
+    return best[_KEPT].filter(opening(sort_key(best, *FORECAST_KEY)))
 
 
 def deadline_of(versions: pl.DataFrame, inputs: Inputs) -> pl.Expr:

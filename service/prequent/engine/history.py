@@ -11,7 +11,8 @@ from prequent.core.arrays import Ints
 from prequent.engine import knowledge
 from prequent.engine.beats import beats
 from prequent.engine.census import Census
-from prequent.engine.columns import integers, opening, runs
+from prequent.engine.clock import EARLIEST
+from prequent.engine.columns import closing, integers, runs
 from prequent.engine.inputs import Inputs, standing
 from prequent.engine.scales import Scales
 from prequent.engine.settings import Settings
@@ -47,8 +48,8 @@ class History:
         rows, count = self.released, len(self.origins)
         series, time = numbers(rows["series"], self.roster.series), integers(rows["time"])
         value = rows["value"].to_numpy()
-        latest = np.roll(opening(rows["outcome"].to_numpy()), -1)
-        kept = latest & ~np.isnan(value) & rows["time"].is_not_null().to_numpy() & (series >= 0)
+        latest = closing(rows["outcome"].to_numpy())
+        kept = latest & ~np.isnan(value) & (time != EARLIEST) & (series >= 0)
         series, time, value = series[kept], time[kept], value[kept]
         first, sizes = runs(series)
         change = abs(np.diff(value, prepend=0.0))
@@ -57,9 +58,7 @@ class History:
         total = frame.select(pl.col("change").cum_sum().over("series")).to_series().to_numpy()
         changes = np.arange(len(series)) - np.repeat(first, sizes)
         number = np.searchsorted(self.origins, time)
-        last = np.flatnonzero(
-            np.roll(opening(series, number), -1) & (changes > 0) & (number < count)
-        )
+        last = np.flatnonzero(closing(series, number) & (changes > 0) & (number < count))
         key = series[last] * count + number[last]
         order = np.argsort(key, kind="stable")
         return Scales(count, key[order], (total[last] / changes[last])[order])
@@ -69,5 +68,7 @@ def numbers(names: pl.Series, roster: Sequence[str]) -> Ints:
     """Each name's position in the roster, or -1."""
     assert isinstance(names.dtype, pl.Enum)
     position = {name: number for number, name in enumerate(roster)}
-    lookup = np.array([position.get(name, -1) for name in names.dtype.categories], np.int64)
+    lookup = np.array(
+        [position.get(name, -1) for name in names.dtype.categories.to_list()], np.int64
+    )
     return lookup[integers(names)]

@@ -1,9 +1,12 @@
 """The as-of rule: when each version of each outcome became known."""
 
 from collections.abc import Sequence
+from functools import cache
 
+import numpy as np
 import polars as pl
 
+from prequent.engine.columns import attached, closing, integers, opening, sort_key
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Release
 
@@ -11,14 +14,22 @@ OUTCOME_KEY = ["series", "time", "origin", "horizon"]
 
 _AS_OF, _VALUE = pl.col("as_of"), pl.col("value")
 _WITHDRAWN = (_VALUE.is_nan() & pl.col("lower").is_null()).fill_null(False)
+# An outcome may be limited to one round, or to one horizon.
+_LIMITS = pl.sum_horizontal(pl.col("origin_of", "horizon_of").is_not_null())
+_APPLIES = pl.all_horizontal(
+    (pl.col(f"{name}_of") == pl.col(name)) | pl.col(f"{name}_of").is_null()
+    for name in ("origin", "horizon")
+)
 
 
+@cache
 def starts(*columns: str) -> pl.Expr:
     """In a sorted frame, marks the first row of each run of equal keys."""
     differs = [pl.col(name).ne_missing(pl.col(name).shift()) for name in columns]
     return pl.any_horizontal(pl.int_range(pl.len()) == 0, *differs)
 
 
+@cache
 def ends(*columns: str) -> pl.Expr:
     return starts(*columns).shift(-1, fill_value=True)
 
@@ -32,13 +43,14 @@ def releases(inputs: Inputs) -> pl.DataFrame:
     rows = inputs.outcomes.with_columns(undated=_AS_OF.is_null())
     if rows["undated"].any():
         rows = _date(rows, inputs)
+    key = sort_key(rows, *OUTCOME_KEY)
+    moments = attached(rows[["as_of", "delivery"]], {"key": key})
+    order = np.argsort(sort_key(moments, "key", "as_of", "delivery"), kind="stable")
+    order = order[closing(key[order], integers(rows["as_of"])[order])]
+    rows = attached(rows[order], {"outcome": np.cumsum(opening(key[order]), dtype=np.uint32)})
     changed = starts("outcome", "value", "category", "lower", "upper")
-    rows = (
-        rows.sort(*OUTCOME_KEY, "as_of", "delivery")
-        .with_columns(outcome=starts(*OUTCOME_KEY).cum_sum())
-        .filter(ends("outcome", "as_of"))
-        .filter(changed | ~pl.col("undated"))
-    )
+    if rows["undated"].any():
+        rows = rows.filter(changed | ~pl.col("undated"))
     if rows.select(_WITHDRAWN.any()).item():
         # A withdrawal before any value withdraws nothing, and must not make the outcome known.
         rows = rows.filter((~_WITHDRAWN).cum_sum().over("outcome") > 0)
@@ -65,18 +77,17 @@ def for_tasks(
     `counts` marks the rows that the choice of release lets through. The others still say that
     the outcome was known. One that is only an interval has `lower`, `upper` and a NaN value.
     """
-    changes = tasks.select("task", *OUTCOME_KEY).join(
-        chosen(released, release), on=["series", "time"], nulls_equal=True, suffix="_of"
+    told = ["as_of", "value", "counts", "lower", "upper"]
+    offered = chosen(released, release)[[*OUTCOME_KEY, *told]]
+    changes = tasks[["task", *OUTCOME_KEY]].join(
+        offered, on=["series", "time"], nulls_equal=True, suffix="_of"
     )
-    for name in ("origin", "horizon"):
-        limited = pl.col(f"{name}_of")
-        changes = changes.filter(limited.is_null() | (limited == pl.col(name)))
-    # Of two versions at one moment, that for this round or horizon alone has the last word.
-    own = pl.sum_horizontal(pl.col("origin_of", "horizon_of").is_not_null())
-    changes = changes.select("task", "as_of", "value", "counts", "lower", "upper", own=own)
+    changes = changes.filter(_APPLIES).select("task", *told, own=_LIMITS)
     if absent_is_zero:
         changes = pl.concat([_implied_zeros(tasks, released, changes), changes], how="diagonal")
-    return changes.sort("task", "as_of", "counts", "own", "value").drop("own")
+    # Of two versions at one moment, that for this round or horizon alone has the last word.
+    key = pl.Series("key", sort_key(changes, "task", "as_of", "counts", "own"))
+    return changes[["task", *told]].sort(key, "value")
 
 
 def chosen(released: pl.DataFrame, release: Release | None) -> pl.DataFrame:

@@ -10,6 +10,8 @@ from prequent.core.arrays import Floats, Ints, shares_within
 from prequent.engine.scenario_evidence import Evidence
 
 _LEAST = 1e-300
+# Priors such as 0.7, 0.2 and 0.1 leave nothing of 1, although their sum falls just short of it.
+_ROUNDING = 1e-9
 _VOICE = ["task", "model"]
 
 
@@ -37,7 +39,7 @@ class Odds:
             np.bincount(occasion, values)[occasion]
             for values in (np.nan_to_num(given), ~unset, unset)
         )
-        left = np.where(total < 1, (1 - total) / others.clip(1), total / count.clip(1))
+        left = np.where(total < 1 - _ROUNDING, (1 - total) / others.clip(1), total / count.clip(1))
         log_prior = np.log(np.maximum(np.where(unset, left, given), _LEAST))
         own, elsewhere = np.zeros((2, len(offered)))
         for number in np.unique(scenario):

@@ -105,7 +105,7 @@ def _outcomes(history: History) -> tuple[Ints, Digests]:
     # Most targets never use these columns, and the names keep the others from being confused.
     rare = [rows[name] for name in ("origin", "horizon", "lower", "upper") if rows[name].count()]
     return time, digests.of_rows(
-        digests.of_values(series.dtype.categories)[integers(series)],
+        digests.of_values(series.dtype.categories.to_list())[integers(series)],
         *(time, as_of, np.searchsorted(history.origins, as_of)),
         *(rows[name].to_numpy() for name in ("value", "counts")),
         digests.of_values([[column.name for column in rare]]),

@@ -1,40 +1,49 @@
-"""Assigns each change in a task's outcome to the step that first hears of it."""
+"""Assigns each change in a task's outcome to the step that first hears of it.
+
+That step comes just before the first round whose origin is at or after the change's `as_of`.
+"""
 
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Ints
-from prequent.engine.knowledge import ends, starts
-
-
-def _step(origins: Ints) -> pl.Expr:
-    """The first round that knew it: `as_of` is at or before that round's origin."""
-    return pl.lit(pl.Series(origins)).search_sorted(pl.col("as_of")).cast(pl.Int64)
+from prequent.core.arrays import Bools, Ints
+from prequent.engine.clock import LATEST
+from prequent.engine.columns import attached, closing, integers, opening
 
 
 def with_knowledge(tasks: pl.DataFrame, changes: pl.DataFrame, origins: Ints) -> pl.DataFrame:
     """Adds `known` (at its own origin) and `lag` (in rounds, until the outcome first counted)."""
-    firsts = changes.with_columns(step=_step(origins)).group_by("task")
-    first = firsts.agg(heard=pl.min("step"), counted=pl.col("step").filter("counts").min())
-    return tasks.join(first, on="task", how="left", maintain_order="left").select(
-        *tasks.columns,
-        known=(pl.col("heard") <= pl.col("round")).fill_null(False),
-        lag=(pl.col("counted") - pl.col("round")).fill_null(1).clip(1),
-    )
+    task, step = integers(changes["task"]), np.searchsorted(origins, integers(changes["as_of"]))
+    counts, number = changes["counts"].to_numpy(), integers(tasks["round"])
+    heard, counted = np.full((2, len(tasks)), LATEST)
+    np.minimum.at(heard, task, step)
+    np.minimum.at(counted, task[counts], step[counts])
+    lag = np.where(counted == LATEST, 1, np.maximum(counted - number, 1))
+    return attached(tasks, {"known": heard <= number, "lag": lag})
 
 
 def news(tasks: pl.DataFrame, changes: pl.DataFrame, origins: Ints) -> pl.DataFrame:
-    value = pl.col("value")
-    return (
-        changes.filter("counts", ~pl.lit(tasks["known"]).gather("task"))
-        .with_columns(
-            step=_step(origins), spell=(starts("task") | value.shift().is_nan()).cum_sum()
-        )
-        .with_columns(pl.col("value", "as_of").first().over("spell").name.prefix("first_"))
-        .filter(ends("task", "step"))
-        .with_columns(previous=pl.when(starts("task")).then(np.nan).otherwise(value.shift()))
-        .filter(value != pl.col("previous"))
-        .with_columns(fresh=starts("task"))
-        .select("step", "task", "previous", "value", "as_of", "first_value", "first_as_of", "fresh")
-        .sort("step", "task")
+    """A row for each step at which a task's outcome differs from its `previous` one.
+
+    `fresh` marks a task's first. The `first_` columns are of the first value since any withdrawal.
+    """
+    task = integers(changes["task"])
+    counts = changes["counts"].to_numpy() & ~tasks["known"].to_numpy()[task]
+    task, as_of, value = (changes[name].to_numpy()[counts] for name in ("task", "as_of", "value"))
+    step = np.searchsorted(origins, as_of)
+    spells = opening(task) | np.roll(np.isnan(value), 1)
+    first = np.flatnonzero(spells)[np.cumsum(spells) - 1]
+
+    rows = np.flatnonzero(closing(task, step))
+    previous = np.where(opening(task[rows]), np.nan, np.roll(value[rows], 1))
+    differs: Bools = (value[rows] != previous) & ~(np.isnan(value[rows]) & np.isnan(previous))
+    rows, previous = rows[differs], previous[differs]
+    fresh, order = opening(task[rows]), np.argsort(step[rows], kind="stable")
+    rows = rows[order]
+    return pl.DataFrame(
+        {
+            **{"step": step[rows], "task": task[rows], "previous": previous[order]},
+            **{"value": value[rows], "as_of": as_of[rows], "first_value": value[first[rows]]},
+            **{"first_as_of": as_of[first[rows]], "fresh": fresh[order]},
+        }
     )

@@ -18,11 +18,10 @@ from prequent.core.stack import Stack, by_form
 from prequent.engine import deadlines, knowledge, scenarios, tidings
 from prequent.engine.census import Census
 from prequent.engine.clock import LATEST
-from prequent.engine.columns import integers
+from prequent.engine.columns import closing, integers
 from prequent.engine.digests import Digests
 from prequent.engine.history import History
 from prequent.engine.inputs import Inputs, Load
-from prequent.engine.knowledge import ends
 from prequent.engine.numbering import Layout, laid_out
 from prequent.engine.panel import Panel, Tasks
 from prequent.engine.scenario_evidence import evidence
@@ -132,11 +131,14 @@ class Timeline:
     def outcome_ranges(self, release: Release | None, as_of: int) -> tuple[Floats, Floats]:
         """The least and greatest that each outcome can be. They differ if it is an interval."""
         changes = self.changes if release is None else self._changes_for(release)
-        latest = changes.filter("counts", pl.col("as_of") <= as_of).filter(ends("task"))
-        values = np.full((len(self.tasks), 2), np.nan)
-        known = latest.select(pl.coalesce(end, "value") for end in ("lower", "upper"))
-        values[latest["task"].to_numpy()] = known.to_numpy()
-        return values[:, 0], values[:, 1]
+        task, value = integers(changes["task"]), changes["value"].to_numpy()
+        rows = np.flatnonzero(changes["counts"].to_numpy() & (integers(changes["as_of"]) <= as_of))
+        rows = rows[closing(task[rows])]
+        ends = np.full((2, len(self.tasks)), np.nan)
+        for own, name in zip(ends, ("lower", "upper"), strict=True):
+            end = changes[name].to_numpy()[rows]
+            own[task[rows]] = np.where(np.isnan(end), value[rows], end)
+        return ends[0], ends[1]
 
     def tasks_of(self, rounds: Ints) -> Ints:
         return ranges(self.task_start[rounds], self.task_start[rounds + 1])
@@ -173,11 +175,14 @@ class Timeline:
     def levels(self) -> list[tuple[Floats, bool]]:
         """For each round: the members' quantile levels if they share them, else the standard ones;
         and whether every model can be scored at exactly those levels."""
-        stated = self.entries.filter(pl.col("form") == "quantiles")
-        sets = stated.select("round", "member", "labels").unique().group_by("round")
-        labels = pl.col("labels")
-        shared = sets.agg(labels.filter("member").unique().alias("own"), labels.n_unique())
         levels = [(STANDARD_LEVELS, False)] * len(self)
+        if not (quantiles := self.entries["form"] == "quantiles").any():
+            return levels
+        sets = self.entries[["round", "member", "labels"]].filter(quantiles).unique()
+        labels = pl.col("labels")
+        shared = sets.group_by("round").agg(
+            labels.filter("member").unique().alias("own"), labels.n_unique()
+        )
         for number, own, distinct in shared.filter(pl.col("own").list.len() == 1).iter_rows():
             given = np.array(json.loads(own[0]), float)
             inner = given[(given > 0) & (given < 1)]

@@ -78,7 +78,7 @@ class _Names:
         self._position[list(by_id)] = np.arange(1, len(by_id) + 1)
 
     def of(self, ids: pl.Series) -> pl.Series:
-        return self._lookup.gather(self._position[ids.to_numpy()]).alias(ids.name)
+        return self._lookup[self._position[ids.to_numpy()]].rename(ids.name)
 
 
 class _Reader:

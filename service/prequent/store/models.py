@@ -10,6 +10,21 @@ from prequent.engine.inputs import ModelRule, standing
 from prequent.store.batches import live
 from prequent.store.schema import exclusions, model_rules, models, targets
 
+# Building a statement takes longer than running it, so those for every target are built once.
+_NAMES = sa.select(models.c.id, models.c.name)
+_RENAMED = _NAMES.where(models.c.name != models.c.submitted_as).order_by(models.c.id)
+_RULES = (
+    sa.select(*model_rules.c["pattern", "role", "prior"])
+    .where(model_rules.c.target_id.is_(None) | (model_rules.c.target_id == sa.bindparam("target")))
+    .where(model_rules.c.batch_id.is_(None) | live(model_rules.c.batch_id))
+    .order_by(model_rules.c.batch_id.is_(None), model_rules.c.id)
+)
+_EXCLUDED = (
+    sa.select(models.c.name, exclusions.c.origin)
+    .join(models)
+    .where(exclusions.c.target_id == sa.bindparam("target"), live(exclusions.c.batch_id))
+)
+
 
 def current_names(connection: sa.Connection) -> dict[str, str]:
     """Each name that files have used, with what that model is called now."""
@@ -17,12 +32,11 @@ def current_names(connection: sa.Connection) -> dict[str, str]:
 
 
 def names_by_id(connection: sa.Connection) -> dict[int, str]:
-    return dict(connection.execute(sa.select(models.c.id, models.c.name)).all())
+    return dict(connection.execute(_NAMES).all())
 
 
 def renames(connection: sa.Connection) -> list[tuple[int, str]]:
-    renamed = sa.select(models.c.id, models.c.name).where(models.c.name != models.c.submitted_as)
-    return [(id_, name) for id_, name in connection.execute(renamed.order_by(models.c.id))]
+    return [(id_, name) for id_, name in connection.execute(_RENAMED)]
 
 
 def ids(connection: sa.Connection, wanted: Iterable[str]) -> dict[str, int]:
@@ -34,14 +48,7 @@ def ids(connection: sa.Connection, wanted: Iterable[str]) -> dict[str, int]:
 
 def rules(connection: sa.Connection, target_id: int | None) -> list[ModelRule]:
     """In order of force: those that a layout gave, then the user's, oldest first."""
-    rule = model_rules.c
-    query = (
-        sa.select(rule.pattern, rule.role, rule.prior)
-        .where(rule.target_id.is_(None) | (rule.target_id == target_id))
-        .where(rule.batch_id.is_(None) | live(rule.batch_id))
-        .order_by(rule.batch_id.is_(None), rule.id)
-    )
-    return [ModelRule(*row) for row in connection.execute(query)]
+    return [ModelRule(*row) for row in connection.execute(_RULES, {"target": target_id})]
 
 
 def add_rule(
@@ -70,9 +77,8 @@ def rename(connection: sa.Connection, old: str, new: str, now: datetime) -> None
 
 
 def excluded(connection: sa.Connection, target_id: int) -> list[tuple[str, int]]:
-    query = sa.select(models.c.name, exclusions.c.origin).join(models)
-    mine = query.where(exclusions.c.target_id == target_id, live(exclusions.c.batch_id))
-    return [(name, origin) for name, origin in connection.execute(mine)]
+    found = connection.execute(_EXCLUDED, {"target": target_id})
+    return [(name, origin) for name, origin in found]
 
 
 def exclude(

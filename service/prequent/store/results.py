@@ -25,6 +25,27 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+def _deleting(table: sa.Table, *which: sa.ColumnElement[bool]) -> sa.Delete:
+    return table.delete().where(table.c.target_id == sa.bindparam("target"), *which)
+
+
+# Building a statement takes longer than running it, so those for every target are built once.
+_FROM_ROUND = [_deleting(t, t.c.number >= sa.bindparam("start")) for t in (*REPLAYED, scores)]
+_SHEET = _deleting(
+    scores, scores.c.number == sa.bindparam("round"), scores.c.piece == sa.bindparam("sheet")
+)
+_PASSING_CHECKPOINTS = _deleting(
+    checkpoints,
+    checkpoints.c.number < sa.bindparam("recent"),
+    (checkpoints.c.number + 1) % CHECKPOINT_SPACING != 0,
+)
+_SUMMARY = _deleting(results)
+_WHOLE = {
+    name: sa.select(results.c[name]).where(results.c.target_id == sa.bindparam("target"))
+    for name in ("catalogue", "survey", "scales")
+}
+
+
 class Results:
     """One target's stored results. `first` and `last` limit the origins."""
 
@@ -36,19 +57,19 @@ class Results:
         return query.where(table.c.target_id == self._target_id).order_by(table.c.number)
 
     def catalogue(self) -> Catalogue:
-        return self._whole(results.c.catalogue, Catalogue)
+        return self._whole("catalogue", Catalogue)
 
     def survey(self) -> "Survey":
         from prequent.engine.survey import Survey
 
-        return self._whole(results.c.survey, Survey)
+        return self._whole("survey", Survey)
 
     def scales(self) -> Scales:
-        return self._whole(results.c.scales, Scales)
+        return self._whole("scales", Scales)
 
-    def _whole(self, column: sa.Column[bytes], kind: type[T]) -> T:
-        query = sa.select(column).where(results.c.target_id == self._target_id)
-        return decode(self._connection.execute(query).scalar_one(), kind)
+    def _whole(self, column: str, kind: type[T]) -> T:
+        found = self._connection.execute(_WHOLE[column], {"target": self._target_id})
+        return decode(found.scalar_one(), kind)
 
     def score_fingerprints(self, numbers: Sequence[int]) -> dict[tuple[int, int], str]:
         """By round and piece."""
@@ -141,34 +162,22 @@ class Results:
         return pl.DataFrame(rows, schema_overrides=kinds, infer_schema_length=None)
 
     def save(self, update: Update, run_id: int, revision: int) -> None:
-        for table in (*REPLAYED, scores):
-            self._delete(table, table.c.number >= update.start)
-        old_rounds = [row for row in update.rows[scores] if row["number"] < update.start]
-        if rescored := [{"n": row["number"], "p": row["piece"]} for row in old_rounds]:
-            same = (scores.c.number == sa.bindparam("n")) & (scores.c.piece == sa.bindparam("p"))
-            self._delete(scores, same, rescored)
-        old = checkpoints.c.number < update.count - RECENT_CHECKPOINTS
-        self._delete(checkpoints, old & ((checkpoints.c.number + 1) % CHECKPOINT_SPACING != 0))
+        run, mine = self._connection.execute, {"target": self._target_id}
+        for statement in _FROM_ROUND:
+            run(statement, mine | {"start": update.start})
+        old = [row for row in update.rows[scores] if row["number"] < update.start]
+        if old:
+            run(_SHEET, [mine | {"round": row["number"], "sheet": row["piece"]} for row in old])
+        run(_PASSING_CHECKPOINTS, mine | {"recent": update.count - RECENT_CHECKPOINTS})
         for table, rows in update.batches():
-            self._connection.execute(table.insert().values(target_id=self._target_id), rows)
+            run(table.insert(), [row | {"target_id": self._target_id} for row in rows])
         rosters.replace(self._connection, self._target_id, update.catalogue.roster)
-        self._delete(results, sa.true())
-        summary = {"run_id": run_id, "revision": revision, "catalogue": encode(update.catalogue)}
-        summary |= {"survey": encode(update.survey), "scales": encode(update.scales)}
-        self._connection.execute(
-            results.insert().values(target_id=self._target_id, algorithm=ALGORITHM, **summary)
-        )
+        run(_SUMMARY, mine)
+        summary = {name: encode(getattr(update, name)) for name in _WHOLE}
+        about = {"target_id": self._target_id, "run_id": run_id, "revision": revision}
+        run(results.insert(), about | summary | {"algorithm": ALGORITHM})
 
     def clear(self) -> None:
         rosters.replace(self._connection, self._target_id, None)
-        for table in (*REPLAYED, scores, results):
-            self._delete(table, sa.true())
-
-    def _delete(
-        self,
-        table: sa.Table,
-        which: sa.ColumnElement[bool],
-        each: list[dict[str, int]] | None = None,
-    ) -> None:
-        mine = table.delete().where(table.c.target_id == self._target_id, which)
-        self._connection.execute(mine, each)
+        for statement in (*_FROM_ROUND, _SUMMARY):
+            self._connection.execute(statement, {"target": self._target_id, "start": 0})

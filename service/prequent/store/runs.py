@@ -35,10 +35,8 @@ def record(
 ) -> None:
     """The run's results must have been saved, since it publishes from them."""
     publications.publish(connection, run_id, target_id)
-    values = vars(done)
-    connection.execute(
-        run_targets.insert().values(run_id=run_id, target_id=target_id, finished_at=now, **values)
-    )
+    about = {"run_id": run_id, "target_id": target_id, "finished_at": now}
+    connection.execute(run_targets.insert(), about | vars(done))
 
 
 def listing(connection: sa.Connection) -> Sequence[Mapping[str, object]]:

@@ -14,6 +14,20 @@ from prequent.store.schema import batch_targets, batches, results, targets
 
 _MENDINGS = ("exclusion", "retraction")
 
+_DESCRIBED = (
+    sa.select(batch_targets.c.description)
+    .where(batch_targets.c.target_id == targets.c.id, live(batch_targets.c.batch_id))
+    # An exclusion or retraction must not keep the clock of data that were undone.
+    .where(batch_targets.c.batch_id == batches.c.id)
+    .where(*(batches.c.kind != kind for kind in _MENDINGS))
+    .order_by(batch_targets.c.batch_id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_COMPUTED = (results.c.run_id, results.c.revision.label("computed"), results.c.algorithm)
+_ALL = sa.select(targets, _DESCRIBED.label("description"), *_COMPUTED).outerjoin(results)
+_NAMED = _ALL.where(targets.c.name == sa.bindparam("name"))
+
 
 @dataclass(frozen=True)
 class StoredTarget:
@@ -34,19 +48,8 @@ class StoredTarget:
 
 
 def listing(connection: sa.Connection, name: str | None = None) -> dict[str, StoredTarget]:
-    described = (
-        sa.select(batch_targets.c.description)
-        .where(batch_targets.c.target_id == targets.c.id, live(batch_targets.c.batch_id))
-        # An exclusion or retraction must not keep the clock of data that were undone.
-        .where(batch_targets.c.batch_id == batches.c.id, batches.c.kind.not_in(_MENDINGS))
-        .order_by(batch_targets.c.batch_id.desc())
-        .limit(1)
-        .scalar_subquery()
-    )
-    computed = (results.c.run_id, results.c.revision.label("computed"), results.c.algorithm)
-    query = sa.select(targets, described.label("description"), *computed).outerjoin(results)
     found = {}
-    for row in connection.execute(query if name is None else query.where(targets.c.name == name)):
+    for row in connection.execute(_ALL if name is None else _NAMED, {"name": name}):
         target = None
         if row.description is not None:
             target = lasting.decode_target(row.description)
