@@ -144,6 +144,17 @@ def test_horizons_may_all_count_from_another_start(forecasts):
     assert "counts differently" in result.notes
 
 
+def test_each_target_counts_horizons_in_its_own_step(forecasts):
+    table = """
+        target,origin,time,horizon,point
+        daily,2024-01-06,2024-01-07,1,1
+        weekly,2024-01-06,2024-01-13,1,1
+    """
+    result = forecasts(table, model="m")
+    assert [each.horizon_steps for each in result.delivery.targets.values()] == [("1d",), ("1w",)]
+    assert not result.notes
+
+
 def test_a_one_off_quantity_needs_no_time(forecasts):
     result = forecasts("origin,probability\n1986,0.01", **NAMED)
     assert result.pick("time") == [None]

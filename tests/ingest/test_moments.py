@@ -77,8 +77,29 @@ def test_a_bare_date_among_timestamps_is_midnight(outcomes):
     assert result.pick("time") == ["2024-01-06 00:00:00+00:00", "2024-01-06 01:00:00+00:00"]
 
 
-def test_spreadsheet_serials_are_pointed_out(outcomes):
-    assert "spreadsheet" in outcomes("time,value\n45304,1").notes
+def test_spreadsheet_serials_are_never_guessed_at(outcomes):
+    table = "time,value\n45304,1"
+    assert "--clock date or --clock integer" in outcomes(table).problem.remedy
+    assert outcomes(table, clock="date").pick("time") == ["2024-01-13"]
+    assert outcomes(table, clock="integer").pick("time") == ["45304"]
+
+
+def test_years_with_months_are_no_plain_counts(outcomes):
+    assert "count evenly" in outcomes("time,value\n202412,1\n202501,2").problem.rule
+
+
+def test_one_midnight_after_an_hour_settles_no_clock(forecasts):
+    named = {"model": "m", "target": "t"}
+    table = "origin,time,point\n2024-01-06 23:00,2024-01-07 00:00,1\n"
+    assert "--clock timestamp" in forecasts(table, **named).problem.remedy
+    daily = table + "2024-01-06 23:00,2024-01-08 00:00,1"
+    assert forecasts(daily, **named).target.clock.kind == "date"
+
+
+def test_midnight_among_hourly_origins_is_not_the_end_of_its_day(forecasts):
+    table = "origin,time,point\n2024-01-06 00:00,2024-01-07,1\n2024-01-06 06:00,2024-01-07,1"
+    first, second = forecasts(table, model="m", target="t").delivery.forecasts[0].keys["origin"]
+    assert second - first == 6 * 3_600_000_000
 
 
 def test_an_option_names_the_end_of_its_period():

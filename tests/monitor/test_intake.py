@@ -1,11 +1,16 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 
 from histories import day, normals, outcomes, points
-from prequent import InputError
+from prequent import InputError, Monitor
+from prequent.ingest import inputs
+from prequent.ingest.inputs import Input
+from prequent.monitor import depot
+from prequent.store import targets
 
 
 def test_the_same_file_under_another_name_changes_nothing(monitor, tmp_path):
@@ -125,3 +130,67 @@ def test_pandas_frames_are_read_as_polars_ones_are(monitor):
     )
     monitor.recalibrate()
     assert monitor.scores(model="a")["ae_median"].item() == 2
+
+
+def test_an_untouched_file_is_not_read_again(monitor, tmp_path, monkeypatch):
+    path, read = tmp_path / "sales.csv", []
+    monkeypatch.setattr(inputs, "time", SimpleNamespace(time_ns=lambda: 2**62))
+    monkeypatch.setattr(Input, "load", lambda place: read.append(1) or path.read_bytes())
+    outcomes((1, 10)).write_csv(path)
+    assert [len(monitor.ingest_outcomes(path).batches) for _ in range(2)] == [1, 0]
+    assert len(read) == 1
+    outcomes((1, 100)).write_csv(path)
+    assert monitor.ingest_outcomes(path).targets[0].outcomes.revised == 1
+
+
+def test_settings_given_to_an_ingest_go_with_its_undo(monitor):
+    def chosen():
+        with monitor.database.read() as connection:
+            return targets.listing(connection)["t"].chosen
+
+    monitor.set_target("t", delay="1d")
+    monitor.ingest_outcomes([outcomes((1, 1)), outcomes((2, 1))], settings={"delay": "2d"})
+    monitor.ingest_outcomes(outcomes((3, 1)), settings={"delay": "3d", "release": "first"})
+    monitor.set_target("t", release="first")
+    monitor.undo([1, 3])
+    assert chosen() == {"delay": "2d", "release": "first"}
+    monitor.undo(2)
+    assert chosen() == {"delay": "1d", "release": "first"}
+
+
+def test_a_source_that_clashes_with_the_store_leaves_no_trace(monitor):
+    monitor.ingest_forecasts(normals(("a", 0, 1, 0, 1, 0)))
+    clashing = normals(("a", 0, 1, 5, 1, 0), ("b", 0, 1, 0, 1, 0))
+    with pytest.raises(InputError, match="another value") as refusal:
+        monitor.ingest_forecasts([clashing, normals(("c", 0, 1, 0, 1))])
+    assert refusal.value.receipt.batches == [2]
+    assert monitor.models()["model"].tolist() == ["a", "c"]
+
+
+def test_targets_that_arrive_together_are_kept_apart(monitor):
+    weekly = [normals(("a", 0, 7, 0, 1), ("a", 0, 14, 0, 1), target=name) for name in "tu"]
+    monitor.ingest_forecasts(pl.concat([*weekly, normals(("a", 0, 1, 0, 1), target="v")]))
+    monitor.ingest_outcomes(outcomes((7, 1), target="u"))
+    receipt = monitor.ingest_outcomes(pl.concat(outcomes((7, 2), target=name) for name in "tuv"))
+    found = [(each.outcomes.new, each.outcomes.revised, each.matched) for each in receipt.targets]
+    assert found == [(1, 0, 1), (0, 1, 1), (1, 0, 0)]
+
+
+def test_a_command_too_large_for_memory_is_stored_as_a_small_one_is(tmp_path, monkeypatch):
+    told = outcomes((1, 1), (2, 2), (3, None)).with_columns(
+        lower=pl.Series([None, None, 0]), upper=5
+    )
+    asked = [normals(*((model, n, n + 1, n, 1) for n in range(3))) for model in "ab"]
+
+    def stored(name):
+        with Monitor(tmp_path / name) as monitor:
+            said = [monitor.ingest_forecasts(asked), monitor.ingest_outcomes(told)]
+            said += [monitor.ingest_outcomes(told.reverse()), monitor.undo(3)]
+            monitor.recalibrate()
+            tables = monitor.outcomes(), monitor.forecast(origin="all", model="b")
+            return [each.targets[0].outcomes for each in said[:3]], [t.to_csv() for t in tables]
+
+    small = stored("small.db")
+    monkeypatch.setattr(depot, "IN_MEMORY", 0)
+    monkeypatch.setattr(depot, "SLAB_BYTES", 500)
+    assert stored("large.db") == small

@@ -4,7 +4,9 @@ Moments are ticks of the target's clock. A `series` is the values of the target'
 the target's order, joined by KEY_SEPARATOR; it is "" where the target has no keys.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -94,3 +96,8 @@ class Delivery:
     outcomes: list[OutcomeRecords] = field(default_factory=list)
     benchmarks: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def allowed(values: Mapping[str, Any]) -> list[str]:
+    """All that a hub's configuration lists for a task id or an output type id."""
+    return [str(value) for part in ("required", "optional") for value in values.get(part) or ()]

@@ -32,7 +32,7 @@ class Chunk:
 
     inputs: Sequence[Input]
     options: ReadOptions
-    contents: dict[int, bytes | pl.DataFrame] = field(default_factory=dict)
+    contents: dict[int, bytes | Text | pl.DataFrame] = field(default_factory=dict)
     refusals: dict[int, Refusal] = field(default_factory=dict)
     size: int = 0
 
@@ -61,9 +61,14 @@ class Chunk:
             content, place = self.contents.pop(source), self.inputs[source]
             try:
                 if isinstance(content, bytes):
-                    text = delimited.open_text(source, content, headers)
-                    kin = (text.header, place.hub and place.hub.folder, *place.partitions.items())
-                    texts.setdefault(kin, []).append(text)
+                    content = delimited.open_text(source, content, headers)
+                if isinstance(content, Text):
+                    kin = (
+                        content.header,
+                        place.hub and place.hub.folder,
+                        *place.partitions.items(),
+                    )
+                    texts.setdefault(kin, []).append(content)
                 else:
                     yield self._typed(source, content)
             except Refusal as refusal:

@@ -3,6 +3,8 @@
 import codecs
 import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
@@ -12,29 +14,57 @@ from prequent.ingest.findings import Refusal, choices
 from prequent.ingest.options import ReadOptions
 from prequent.ingest.table import LINE
 
+_GZIP, _PARQUET, _ARROW, _ARROW_STREAM = b"\x1f\x8b", b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+_FAULTS = (
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+    *(OSError, EOFError, UnicodeError, zlib.error),
+)
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
 
 def unpack(data: bytes, options: ReadOptions) -> bytes | pl.DataFrame:
     """UTF-8 text that is still to be parsed, or a frame, which has LINE if it has lines."""
-    try:
-        if data.startswith(b"\x1f\x8b"):
+    with reading():
+        if data.startswith(_GZIP):
             data = _gunzip(data)
-        if data.startswith(b"PAR1"):
-            return _parquet(data)
-        if data.startswith(b"ARROW1"):
+        if is_parquet(data):
+            parquet_shape(scan := pl.scan_parquet(data))
+            return scan.collect()
+        if data.startswith(_ARROW):
             return pl.read_ipc(data)
-        if data.startswith(b"\xff\xff\xff\xff"):
+        if data.startswith(_ARROW_STREAM):
             return pl.read_ipc_stream(data)
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if data.startswith(_WORKBOOKS):
             return _workbook(data, options.get("sheet"))
         if encoding := options.get("encoding"):
             data = data.decode(encoding).encode()
         data = data.removeprefix(codecs.BOM_UTF8)
-        return _json(data) if data[:64].lstrip().startswith((b"{", b"[")) else data
-    except (pl.exceptions.PolarsError, OSError, EOFError, UnicodeError, zlib.error) as error:
+        return _json(data) if _is_json(data) else data
+
+
+def is_parquet(head: bytes) -> bool:
+    return head.startswith(_PARQUET)
+
+
+def is_delimited(head: bytes) -> bool:
+    binary = head.startswith((_GZIP, _PARQUET, _ARROW, _ARROW_STREAM, *_WORKBOOKS))
+    return not binary and not _is_json(head.removeprefix(codecs.BOM_UTF8))
+
+
+def _is_json(head: bytes) -> bool:
+    return head[:64].lstrip().startswith((b"{", b"["))
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turns what the libraries raise on a damaged file into a refusal."""
+    try:
+        yield
+    except _FAULTS as error:
         raise _damaged(error) from None
 
 
-def _damaged(error: Exception) -> Refusal:
+def _damaged(error: BaseException) -> Refusal:
     reason = str(error).partition("\n")[0].rstrip(".")[:200]
     return Refusal(f"the file cannot be read: {reason}", "Check that it is whole, or save it again")
 
@@ -56,11 +86,11 @@ def _gunzip(data: bytes) -> bytes:
     return whole.getvalue()
 
 
-def _parquet(data: bytes) -> pl.DataFrame:
-    scan = pl.scan_parquet(data)
-    if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > limits.CELLS:
+def parquet_shape(scan: pl.LazyFrame) -> tuple[int, int]:
+    rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+    if rows * columns > limits.CELLS:
         raise Refusal(f"the file is over the limit of {limits.CELLS:,} cells", "Split it")
-    return scan.collect()
+    return rows, columns
 
 
 def _json(data: bytes) -> pl.DataFrame:

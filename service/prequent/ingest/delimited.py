@@ -32,6 +32,12 @@ class Text:
     start: int
     line: int
 
+    def followed_by(self, data: bytes) -> "Text":
+        """The next whole lines of the same file."""
+        line = self.line + _count_lines(self)
+        _check_line_lengths(data, line)
+        return Text(self.source, self.header, data if data[-1:] == b"\n" else data + b"\n", 0, line)
+
 
 def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     """The first row that is as wide as the table and mostly filled, which a title is not."""
@@ -63,13 +69,13 @@ def open_text(source: int, data: bytes, headers: dict[bytes, Header]) -> Text:
     return Text(source, header, data, sum(map(len, lines[:above])) + above, above + 1)
 
 
-def _check_line_lengths(data: bytes) -> None:
+def _check_line_lengths(data: bytes, line: int = 1) -> None:
     at = 0
     while len(data) - at > limits.LINE_BYTES:
         end = data.rfind(b"\n", at, at + limits.LINE_BYTES)
         if end < 0:
             rule = f"the line is over the limit of {limits.LINE_BYTES >> 20} MiB"
-            raise Refusal(rule, "Check that this is a table", data.count(b"\n", 0, at) + 1)
+            raise Refusal(rule, "Check that this is a table", data.count(b"\n", 0, at) + line)
         at = end + 1
 
 

@@ -56,28 +56,35 @@ def steps_from(starts: Ints, counts: Ints, clock: Clock, step: Span) -> Ints:
     return ends
 
 
-def counted_steps(tasks: pl.DataFrame, clock: Clock) -> dict[int, set[str]]:
-    """For each target, the steps that its sources' horizons count in."""
-    found: dict[int, set[str]] = {}
-    steps: dict[bytes, Span | None] = {}
+def check_horizons(
+    table: Table, tasks: pl.DataFrame, clock: Clock, step: Span | None
+) -> dict[int, set[str]]:
+    """`tasks` has row, source, target, origin, time and horizon.
+
+    With no `step`, each source may count each target's in its own. Those are returned, by target.
+    """
+    if step:
+        _check_counting(table, tasks, clock, step)
+        return {}
     columns = ["origin", "time", "horizon"]
-    for own in tasks.select("source", "target", *columns).unique().partition_by("source", "target"):
-        # A round's files mostly ask the same questions.
-        asked = own.select(columns).sort(columns)
-        if (key := asked.to_numpy().tobytes()) not in steps:
-            steps[key] = clock.step_of(asked)
-        if step := steps[key]:
-            found.setdefault(own["target"][0], set()).add(str(step))
+    pairs = tasks.select("source", "target", *columns).unique()
+    # A round's files, and like targets, mostly ask the same questions.
+    asked = pl.struct(columns).hash().sum().over("source", "target").alias("asked")
+    pairs = pairs.with_columns(asked)
+    found: dict[int, set[str]] = {}
+    for alike in pairs.partition_by("asked", maintain_order=True):
+        if step := clock.step_of(alike.select(columns).unique().sort(columns)):
+            for target in alike["target"].unique():
+                found.setdefault(target, set()).add(str(step))
+        else:
+            own = tasks.join(alike, ["source", "target"], "semi", maintain_order="left")
+            _check_counting(table, own, clock, clock.common_step(own["origin"], own["time"]))
     return found
 
 
-def check_horizons(table: Table, tasks: pl.DataFrame, clock: Clock, step: Span | None) -> None:
-    """`tasks` has row, source, target, origin, time and horizon.
-
-    A file may count from 0 or from 1, but all its rows for one target must count alike.
-    """
+def _check_counting(table: Table, tasks: pl.DataFrame, clock: Clock, step: Span) -> None:
+    """A file may count from 0 or from 1, but all its rows for one target must count alike."""
     pairs = tasks.select("origin", "time", "horizon").unique()
-    step = step or clock.step_of(pairs) or clock.common_step(pairs["origin"], pairs["time"])
     pairs = pairs.with_columns(steps=clock.horizons(pairs["origin"], pairs["time"], step))
     if (pairs["steps"] == pairs["horizon"]).all():
         return

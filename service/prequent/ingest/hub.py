@@ -9,6 +9,7 @@ from typing import Any
 
 import xxhash
 
+from prequent.engine.records import allowed
 from prequent.ingest.findings import Refusal
 
 ORIGINS = ("origin_date", "reference_date", "forecast_date")
@@ -135,14 +136,14 @@ def _describe(task: Any, roles: set[str], targets: dict[str, HubTarget]) -> None
         keys = [
             key
             for key, values in task["task_ids"].items()
-            if key not in roles and key not in selector and _listed(values)
+            if key not in roles and key not in selector and allowed(values)
         ]
         target.keys = tuple(sorted({*target.keys, *keys}))
         target.declared |= dict(_declared(about, task["output_type"]))
         # A config lists only the current season's dates, and dates sort themselves.
         given = task["output_type"].get("pmf") or task["output_type"].get("cdf")
         if given and target.kind in ("ordinal", "nominal"):
-            listed = _listed(given["output_type_id"])
+            listed = allowed(given["output_type_id"])
             target.categories = tuple(dict.fromkeys([*target.categories, *listed]))
             target.declared["categories"] = list(target.categories)
 
@@ -156,10 +157,6 @@ def _declared(about: Any, outputs: Any) -> Iterator[tuple[str, object]]:
     for setting, bound, widest in (("lower", "minimum", min), ("upper", "maximum", max)):
         if values and all(bound in value for value in values):
             yield setting, float(widest(value[bound] for value in values))
-
-
-def _listed(values: Any) -> list[str]:
-    return [str(value) for part in ("required", "optional") for value in values.get(part) or ()]
 
 
 def _is_ensemble(metadata: bytes) -> bool:

@@ -17,7 +17,7 @@ from prequent.ingest.moments import Moments, place, read_moments
 from prequent.ingest.rows import Rows
 from prequent.ingest.spellings import NONE, Kind
 from prequent.ingest.table import LINE, SOURCE, Table
-from prequent.ingest.targets import Targets, find_targets, names, read_series
+from prequent.ingest.targets import Targets, find_targets, names, read_series, target_remedy
 
 RESERVED = f"the model name {COMPOSITE!r} is reserved for the combined forecast"
 RESERVED_REMEDY = "Give it another name, as with --model, or leave its rows out"
@@ -49,12 +49,15 @@ class Identities:
 
 def identify_forecasts(rows: Rows) -> Identities:
     table = rows.table
+    needed = {"target": target_remedy(table)}
     if not all(shape.model for shape in rows.shapes):
-        table.require("model", "give --model NAME")
+        needed["model"] = "give --model NAME"
     if not (table.options.get("lead") or table.has("time", "horizon")):
-        table.require(
-            "origin", "give --origin DATE, or a rule such as --lead 48h or --lead day-ahead"
+        needed["origin"] = (
+            "give --origin DATE (usually the last time that the model had seen), or a rule such as "
+            "--lead 48h or --lead day-ahead"
         )
+    table.require(**needed)
     rows, of_row = _distinct_rows(
         rows, "model", "scenario", "origin", "time", "horizon", "issued_at"
     )
@@ -90,7 +93,7 @@ def identify_outcomes(rows: Rows) -> Identities:
 def _distinct_rows(rows: Rows, *columns: str) -> tuple[Rows, Ints]:
     """One row for each spelling of these columns and the keys, so that each is read only once."""
     table = rows.table
-    table.require("target", "give --target NAME")
+    table.require(target=target_remedy(table))
     keys = [*rows.keys, *table.reading.known_keys()]
     keys += [key for described in rows.described.values() for key in described.keys]
     used = [name for name in dict.fromkeys(["target", *columns, *keys]) if name in table]
@@ -141,8 +144,8 @@ def _complete(
     if len(stated):
         columns = {"source": table.sources, "target": targets.codes} | ticks
         tasks = pl.DataFrame({name: values[stated] for name, values in columns.items()})
-        horizons.check_horizons(table, tasks.with_columns(row=stated), clock, step)
-        for code, steps in ({} if step else horizons.counted_steps(tasks, clock)).items():
+        counted = horizons.check_horizons(table, tasks.with_columns(row=stated), clock, step)
+        for code, steps in counted.items():
             each = table.reading.targets[targets.each[code].name]
             table.reading.targets[each.name] = msgspec.structs.replace(
                 each, horizon_steps=tuple(sorted({*each.horizon_steps, *steps}))

@@ -61,29 +61,40 @@ class Input:
         except OSError as error:
             raise Refusal(f"it cannot be read: {error.strerror}", "Check the path") from None
 
-    def signature(self, options: str) -> str:
-        """Changes whenever the file does, and takes no reading. It is "" where it cannot tell."""
+    def _status(self) -> os.stat_result | None:
+        """That of a regular file."""
         if self.value is not None or self.name == STANDARD_INPUT:
-            return ""
+            return None
         try:
             about = os.stat(self.name)  # noqa: PTH116
-        except OSError:
+        except (OSError, ValueError):
+            return None
+        return about if stat.S_ISREG(about.st_mode) else None
+
+    def size(self) -> int:
+        """The bytes of a file, and 0 for anything else."""
+        return about.st_size if (about := self._status()) else 0
+
+    def signature(self, options: str) -> str:
+        """Changes whenever the file does, and takes no reading. It is "" where it cannot tell."""
+        if not (about := self._status()):
             return ""
         # A file system's clock moves in ticks, and a file can change twice within one.
         changed = max(about.st_mtime_ns, about.st_ctime_ns)
         tick = 100_000_000 if changed % 1_000_000_000 else 2_000_000_000
-        if not stat.S_ISREG(about.st_mode) or time.time_ns() - changed < tick:
+        if time.time_ns() - changed < tick:
             return ""
         facts = (self.name, about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino)
         return self.digest(b"", f"{options} {facts!a}")
 
-    def digest(self, content: bytes | pl.DataFrame, options: str) -> str:
+    def digest(self, content: bytes | Iterator[bytes] | pl.DataFrame, options: str) -> str:
         hub = self.hub and self.hub.digest
         hasher = xxhash.xxh3_128(
             repr((options, hub, self.model, self.origin, dict(self.partitions))).encode()
         )
-        if isinstance(content, bytes):
-            hasher.update(content)
+        if not isinstance(content, pl.DataFrame):
+            for piece in [content] if isinstance(content, bytes) else content:
+                hasher.update(piece)
         elif content.width:
             hasher.update(repr(content.schema).encode())
             hasher.update(content.hash_rows(seed=0).to_numpy().tobytes())

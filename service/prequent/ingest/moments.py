@@ -1,7 +1,7 @@
 """Columns of moments, and their ticks on a target's clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,10 @@ from prequent.errors import UsageError
 from prequent.ingest.columns import as_text, distinct
 from prequent.ingest.spellings import NONE, Kind, Spelled, spell
 from prequent.ingest.table import Table
+
+# The numbers that a spreadsheet gives the days from 1982 to 2064, and 1 January 1970.
+SERIALS = (30_000, 60_000)
+_EPOCH_SERIAL = 25_569
 
 _EXAMPLES: dict[ClockKind, str] = {
     "date": "2025-03-29",
@@ -40,6 +44,9 @@ class Moments:
     @property
     def kinds(self) -> Ints:
         return self.kind[self.codes]
+
+    def kinds_at(self, rows: Ints) -> Ints:
+        return self.kind[self.codes[rows]]
 
     def ticks(self, clock: Clock, *, period: bool = False) -> Ints:
         """For each entry, NONE if it does not fit. A `period` is a whole one of the clock's."""
@@ -151,17 +158,19 @@ def _settle(
 
 def place(table: Table, name: str, moments: Moments, clock: Clock, rows: Ints) -> Ints:
     """The ticks of those rows of a column, with NONE for blanks and for what it refuses."""
+    moments = moments if clock.kind == "integer" else _with_serials(table, moments, rows)
     codes = moments.codes[rows]
     kinds = moments.kind[codes]
     ticks = moments.ticks(clock, period=name == "time")[codes]
-    if clock.kind == "timestamp" and name == "time" and (bare := kinds == Kind.DATE).any():
-        # R writes midnight as a bare date, among the other timestamps of a column.
+    if (name == "time") == (clock.kind == "timestamp") and (kinds == Kind.LOCAL).any():
+        # Among the times of day in a column, midnight is one too. R writes it as a bare date.
+        early = kinds == (Kind.DATE if name == "time" else Kind.MIDNIGHT)
         sources = table.sources[rows]
-        bare &= np.isin(sources, sources[kinds == Kind.LOCAL])
-        midnights = np.where(moments.kind == Kind.DATE, Kind.MIDNIGHT, moments.kind)
-        ticks[bare] = Moments(midnights, moments.start, moments.integer, codes).ticks(clock)[
-            codes[bare]
-        ]
+        early &= np.isin(sources, sources[kinds == Kind.LOCAL])
+        exact = np.where(
+            np.isin(moments.kind, (Kind.DATE, Kind.MIDNIGHT)), Kind.LOCAL, moments.kind
+        )
+        ticks[early] = replace(moments, kind=exact).ticks(clock)[codes[early]]
     unfit = (ticks == NONE) & (kinds > Kind.UNREADABLE)
     local = (kinds >= Kind.MIDNIGHT) & (clock.kind != "integer")
     skipped = unfit & local & (clock.kind == "timestamp" or name != "time")
@@ -175,7 +184,8 @@ def place(table: Table, name: str, moments: Moments, clock: Clock, rows: Ints) -
     if clock.kind == "integer":
         remedy += "to mix years with dates, write each year as its last day, like 2025-12-31"
     else:
-        remedy += "undo the target's batches and ingest them with --clock"
+        finer = " timestamp" if (kinds[unfit] >= Kind.LOCAL).any() else ""
+        remedy += f"undo the target's batches and ingest them with --clock{finer}"
     table.flag(
         rows[unfit & ~skipped],
         name,
@@ -183,3 +193,14 @@ def place(table: Table, name: str, moments: Moments, clock: Clock, rows: Ints) -
         remedy,
     )
     return np.where(kinds > Kind.UNREADABLE, ticks, NONE)
+
+
+def _with_serials(table: Table, moments: Moments, rows: Ints) -> Moments:
+    """On a calendar, such numbers can only be dates that have lost their format."""
+    numbers = moments.integer
+    serial = (moments.kind == Kind.INTEGER) & (numbers >= SERIALS[0]) & (numbers <= SERIALS[1])
+    if not serial.any():
+        return moments
+    table.note("Read {n} numbers as a spreadsheet's dates.", serial[moments.codes[rows]].sum())
+    start = np.where(serial, (numbers.clip(*SERIALS) - _EPOCH_SERIAL) * DAY, moments.start)
+    return replace(moments, kind=np.where(serial, Kind.DATE, moments.kind), start=start)

@@ -34,7 +34,7 @@ def before_layout(table: Table) -> Table:
         if value := constants.get(name):
             if name in table:
                 table.note(f"--{name.replace('_', '-')} takes the place of the {name} column.")
-            table = table.drop(name).put(name, pl.lit(str(value)))
+            table = table.constant(name, str(value))
     return table
 
 
@@ -49,7 +49,9 @@ def after_layout(rows: Rows, original: Table) -> Rows:
     rows = replace(rows, table=_picked(table, wanted))
     if keys := table.options.get("keys"):
         rows = replace(rows, keys=tuple(table.find(key, "--key") for key in keys))
-    if reserved := [key for key in rows.keys if key in (*IDENTITY, "value")]:
+    if reserved := [
+        key for key in rows.keys if key in (*IDENTITY, "value", "withdrawn", "retracted")
+    ]:
         rule = f"{reserved[0]!r} has a meaning of its own, so it cannot be a key"
         raise Refusal(rule, f"Rename it with --map NAME={reserved[0]}")
     return number_repeats(rows) if table.options.get("number_repeats") else rows

@@ -1,8 +1,9 @@
 """Reads inputs chunk by chunk, and keeps the records of the sources that have no problem."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -17,9 +18,11 @@ from prequent.ingest.findings import Findings, Refusal
 from prequent.ingest.forecasts import forecast_records
 from prequent.ingest.identity import identify_forecasts
 from prequent.ingest.inputs import STANDARD_INPUT, Input
+from prequent.ingest.large import Large, open_large
 from prequent.ingest.layouts import Layout
 from prequent.ingest.options import ReadOptions
 from prequent.ingest.outcomes import outcome_records
+from prequent.ingest.rows import Rows
 from prequent.ingest.selection import after_layout, before_layout
 from prequent.ingest.table import SOURCE, Awaited, Reading, Table
 
@@ -46,6 +49,7 @@ class Context:
     is_stored: Callable[[str, str], bool] = lambda name, digest: False
     progress: Callable[[int, int], None] = lambda done, total: None
     keeper: Keeper | None = None
+    series_of: Callable[[str], Collection[str]] = lambda target: ()
 
 
 class Session:
@@ -58,6 +62,7 @@ class Session:
         self.brought: set[str] = set()
         self.done = 0
         self.hourly: set[str] = set()
+        self.unsettled: set[str] = set()
 
     def read(self, sources: range, known: dict[str, Layout]) -> None:
         """One chunk is parsed, outside the interpreter's lock, while the last becomes records."""
@@ -81,13 +86,18 @@ class Session:
             if source.signature and self._is_stored(source, source.signature):
                 continue
             try:
-                content = place.load()
+                large = open_large(place, self.options.get("encoding"))
+                content = large.bytes() if large else place.load()
             except Refusal as refusal:
                 chunk.refusals[number] = refusal
                 continue
             source.digest = place.digest(content, how)
             if self._is_stored(source, source.digest):
                 continue
+            if large:
+                self._take_large(number, large, known)
+                continue
+            assert not isinstance(content, Iterator)
             chunk.add(number, content)
             if chunk.size >= CHUNK_BYTES:
                 yield chunk
@@ -117,12 +127,33 @@ class Session:
                 parsed = replace(parsed, frame=frame, sources=rest)
             self._advance(count)
 
+    def _take_large(self, number: int, large: Large, known: dict[str, Layout]) -> None:
+        def lay_out(parsed: Parsed) -> Iterator[Rows]:
+            return _laid_out(self._table(parsed), known)
+
+        source, held = self.sources[number], len(self.records)
+        before = dict(self.targets), deepcopy(self.findings), set(self.brought)
+        try:
+            for parsed in large.tables(number, Chunk(self.inputs, self.options), lay_out):
+                if self._attempt(parsed, known):
+                    break
+        except Refusal as refusal:
+            source.problems.append(refusal.problem(source.name))
+        if source.problems:
+            self.targets, self.findings, self.brought = before
+            del self.records[held:]
+        self._advance(1)
+
+    def _table(self, parsed: Parsed) -> Table:
+        known = self.context.awaited, dict(self.targets)
+        reading = Reading(parsed.frame, self.options, self.inputs, *known)
+        reading.series_of = self.context.series_of
+        return Table(parsed.frame, parsed.written, reading, parsed.separator)
+
     def _attempt(self, parsed: Parsed, known: dict[str, Layout]) -> set[int]:
         """The sources that have problems. If there is none, the records are kept."""
-        reading = Reading(
-            parsed.frame, self.options, self.inputs, self.context.awaited, dict(self.targets)
-        )
-        table = Table(parsed.frame, parsed.written, reading, parsed.separator)
+        table = self._table(parsed)
+        reading = table.reading
         empty = Refusal("there are no rows below the header", "Add some, or leave the file out")
         for source in np.setdiff1d(parsed.sources, table[SOURCE].unique().to_numpy()).tolist():
             reading.findings.add(source, empty.problem(self.inputs[source].name))
@@ -133,6 +164,7 @@ class Session:
             for source in parsed.sources:
                 reading.findings.add(source, refusal.problem(self.inputs[source].name))
         self.hourly |= reading.hourly
+        self.unsettled |= reading.unsettled
         for source, problems in reading.findings.problems.items():
             self.sources[source].problems += problems
         if not reading.findings.problems:
@@ -143,7 +175,7 @@ class Session:
         return set(reading.findings.problems)
 
     def wiser(self) -> Context | None:
-        """The context to read again in, if a new target's first table only seemed to hold dates.
+        """The context to read again in, if a new target's first table misled as to its clock.
 
         The order of the files must not decide the clock.
         """
@@ -151,6 +183,11 @@ class Session:
             name: replace(self.context.awaited.get(name, Awaited()), clock="timestamp")
             for name in self.hourly & self.targets.keys() - self.context.targets.keys()
             if self.targets[name].clock.kind == "date"
+        }
+        mistaken |= {
+            name: replace(self.context.awaited.get(name, Awaited()), clock=target.clock.kind)
+            for name, target in self.targets.items()
+            if name in self.unsettled and name not in mistaken
         }
         once_only = any(place.name == STANDARD_INPUT for place in self.inputs)
         if not mistaken or once_only or self.options.get("clock"):
@@ -168,12 +205,15 @@ class Session:
         return delivery
 
 
-def _records(table: Table, known: dict[str, Layout]) -> Iterator[ForecastRecords | OutcomeRecords]:
+def _laid_out(table: Table, known: dict[str, Layout]) -> Iterator[Rows]:
     selected = before_layout(table)
     for translated in layouts.translate(selected, known) if len(selected) else ():
-        rows = after_layout(translated, table)
-        if not len(rows.table):
-            continue
+        if len((rows := after_layout(translated, table)).table):
+            yield rows
+
+
+def _records(table: Table, known: dict[str, Layout]) -> Iterator[ForecastRecords | OutcomeRecords]:
+    for rows in _laid_out(table, known):
         identities = identify_forecasts(rows) if rows.shapes else None
         if identities:
             yield from forecast_records(rows, identities)

@@ -1,7 +1,7 @@
 """The rows of one or more sources, with the means to say where something is wrong."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -45,6 +45,7 @@ class Reading:
 
     `undecided` are the new targets that are not yet known to be of numbers or of categories.
     `hourly` are the targets for which some time has a time of day.
+    `unsettled` are the new targets whose clock this table could not decide.
     `decimal_marks` remembers which sources of the `original` rows are seen to use each mark.
     """
 
@@ -55,6 +56,8 @@ class Reading:
     targets: dict[str, Target]
     undecided: set[str] = field(default_factory=set)
     hourly: set[str] = field(default_factory=set)
+    unsettled: set[str] = field(default_factory=set)
+    series_of: Callable[[str], Collection[str]] = lambda target: ()
     decimal_marks: dict[str, Ints] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
 
@@ -99,13 +102,21 @@ class Table:
             raise Refusal(f"{option} names the column {name!r}, which is not there", remedy)
         return column_name(name)
 
-    def require(self, name: str, remedy: str = "") -> None:
-        if name not in self:
-            present = listing(dict.fromkeys(self.written.values()))
+    def require(self, *names: str, **remedies: str) -> None:
+        """A keyword names a column too, and gives another way to supply it."""
+        wanted = dict.fromkeys(names, "") | remedies
+        if lacking := {name: way for name, way in wanted.items() if name not in self}:
+            present = listing(dict.fromkeys(self.headers()))
+            absent = " and ".join(f"no {name!r} column" for name in lacking)
+            ways = (f"--map {name}=COLUMN{way and ', or '}{way}" for name, way in lacking.items())
             raise Refusal(
-                f"there is no {name!r} column among {present}",
-                f"Name the column with --map {name}=COLUMN{remedy and ', or '}{remedy}",
+                f"there is {absent} among {present}",
+                f"Name the column with {'; and the next with '.join(ways)}",
             )
+
+    def headers(self) -> list[str]:
+        """The input's own. A column that an option supplies is written as that option."""
+        return [text for text in self.written.values() if not text.startswith("--")]
 
     def take(self, rows: Ints) -> Self:
         return replace(self, frame=self.frame[rows])
@@ -134,7 +145,11 @@ class Table:
         if name in self:
             return self
         self.note(f"The input names no {name}, so it is {value!r}. Choose another with --{name}.")
-        return self.put(name, pl.lit(value))
+        return self.constant(name, value)
+
+    def constant(self, name: str, value: str) -> Self:
+        table = self.drop(name).put(name, pl.lit(value))
+        return replace(table, written={**table.written, name: f"--{name.replace('_', '-')}"})
 
     def note(self, sentence: str, count: int = 1) -> None:
         self.reading.findings.note(sentence, count)
@@ -172,4 +187,7 @@ class Table:
                     column=self.written.get(column or ""),
                     value=value,
                 )
+                if (option := problem.column or "").startswith("--"):
+                    said = rule if isinstance(rule, str) else rule(shown[0])
+                    problem = Problem(problem.source, f"with {option} {value}, {said}", remedy)
                 self.reading.findings.add(source, problem)

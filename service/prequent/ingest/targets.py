@@ -15,14 +15,12 @@ from prequent.ingest import limits
 from prequent.ingest.columns import as_text, distinct, split, text
 from prequent.ingest.findings import listing
 from prequent.ingest.horizons import DAY_AHEAD
-from prequent.ingest.moments import Moments
+from prequent.ingest.moments import SERIALS, Moments
 from prequent.ingest.rows import Rows
 from prequent.ingest.spellings import Kind
-from prequent.ingest.table import Awaited, Table
+from prequent.ingest.table import SOURCE, Awaited, Table
 
 _CONTROLS = r"[\x00-\x08\x0e-\x1f]"
-# The numbers that a spreadsheet gives the days from 1982 to 2064.
-_SERIALS = (30_000, 60_000)
 _CLOCKS: dict[int, ClockKind] = {
     Kind.QUARTER: "quarter",
     Kind.MONTH: "month",
@@ -71,28 +69,22 @@ def find_targets(rows: Rows, moments: Mapping[str, Moments]) -> Targets:
     """Also records the targets, with what the layout declares, in the table's reading."""
     table, reading = rows.table, rows.table.reading
     named, codes = distinct(names(table, "target", required=True))
-    tallies = [
-        np.bincount(codes * len(Kind) + moments[name].kinds, minlength=len(named) * len(Kind))
-        for name in ("time", "origin", "as_of")
-        if name in moments
-    ]
-    for number, name in enumerate(named):
+    dated = [name for name in ("time", "origin", "as_of") if name in moments]
+    for name, own in zip(named, split(codes), strict=True):
         described = rows.described.get(name)
         target = reading.targets.get(name)
-        kinds = [tally.reshape(len(named), -1)[number] for tally in tallies]
         if target is None:
             awaited = reading.awaited.get(name, Awaited())
             zone = table.options.get("timezone") or awaited.timezone or "UTC"
             kind = table.options.get("clock") or awaited.clock
-            clock = Clock(kind or _clock_kind(table, name, kinds, awaited), zone)
+            columns = {column: moments[column] for column in dated}
+            clock = Clock(kind or _clock_kind(table, name, columns, own, awaited), zone)
             keys = described.keys if described and not table.options.get("keys") else rows.keys
             target = Target(name, clock, keys, chosen=dict(awaited.chosen))
             reading.undecided.add(name)
-            if clock.kind == "integer" and "time" in moments and not table.options.get("clock"):
-                _note_serials(table, moments["time"].integer)
         else:
-            _check_clock(table, target, np.flatnonzero(codes == number))
-            if "time" in moments and kinds[0][Kind.LOCAL :].any():
+            _check_clock(table, target, own)
+            if "time" in moments and moments["time"].kinds_at(own).max() >= Kind.LOCAL:
                 reading.hourly.add(name)
         declared = {**target.declared, **rows.declared, **(described.declared if described else {})}
         if step := table.options.get("step"):
@@ -101,25 +93,57 @@ def find_targets(rows: Rows, moments: Mapping[str, Moments]) -> Targets:
     return Targets([reading.targets[name] for name in named], codes)
 
 
-def _clock_kind(table: Table, name: str, tallies: list[Ints], awaited: Awaited) -> ClockKind:
+def target_remedy(table: Table) -> str:
+    known = listing(sorted(table.reading.targets), 5)
+    return "give --target NAME" + (f" (the store has {known})" if known else "")
+
+
+def _clock_kind(
+    table: Table, name: str, columns: Mapping[str, Moments], own: Ints, awaited: Awaited
+) -> ClockKind:
     """The finest kind of moment in the first column that has any, unless most are integers."""
-    for tally in tallies:
-        calendar = tally[Kind.QUARTER :]
-        if tally[Kind.INTEGER] > calendar.sum():
+    for column, moments in columns.items():
+        kinds = moments.kinds_at(own)
+        if (whole := kinds == Kind.INTEGER).sum() > (kinds >= Kind.QUARTER).sum():
+            _check_integers(table, column, moments.integer[moments.codes[own[whole]]], own[whole])
             return "integer"
-        if not calendar.any():
-            continue
-        finest = int(np.flatnonzero(tally)[-1])
-        if finest == Kind.MIDNIGHT:
-            step = table.options.get("step") or awaited.chosen.get("step")
-            if any(map(_is_part_of_a_day, (step, table.options.get("lead")))):
-                return "timestamp"
-            table.note(
-                f"The times of {name!r} are all midnight, so they are read as dates. If other "
-                "hours will follow, undo this and give --clock timestamp."
-            )
-        return _CLOCKS.get(finest, "date")
+        if (finest := int(kinds.max())) == Kind.MIDNIGHT:
+            return _clock_of_midnights(table, name, columns, own, awaited)
+        if finest >= Kind.QUARTER:
+            return _CLOCKS.get(finest, "date")
     return "date"
+
+
+def _clock_of_midnights(
+    table: Table, name: str, columns: Mapping[str, Moments], own: Ints, awaited: Awaited
+) -> ClockKind:
+    """Many tools write a date as its midnight. But one alone, beside hours, may be an hour."""
+    spans = [table.options.get("step") or awaited.chosen.get("step"), table.options.get("lead")]
+    if any(map(_is_part_of_a_day, spans)):
+        return "timestamp"
+    moments, *others = columns.values()
+    hourly = any((other.kinds_at(own) >= Kind.LOCAL).any() for other in others)
+    if hourly and not any(spans) and len(np.unique(moments.start[moments.codes[own]])) == 1:
+        table.reading.unsettled.add(name)
+        rule = (
+            f"the only time of {name!r} is a midnight, which may be a whole day or its first hour"
+        )
+        _flag_once(table, own, rule, "Say which with --clock date or --clock timestamp", "time")
+    table.note("Times that are all midnight are read as dates, unless --clock timestamp is given.")
+    return "date"
+
+
+def _check_integers(table: Table, column: str, numbers: Ints, rows: Ints) -> None:
+    """Dates in disguise would give a clock with the wrong steps, or one that meets no date."""
+    if ((numbers >= SERIALS[0]) & (numbers <= SERIALS[1])).all():
+        rule = "these may be a spreadsheet's numbers for dates, or plain counts"
+        remedy = "Say which with --clock date or --clock integer"
+    elif (np.isin(numbers // 10_000, (19, 20)) & np.isin(numbers % 100, range(1, 54))).all():
+        rule = "these look like years with a month or week, which do not count evenly"
+        remedy = "Write a month like 2025-03 and a week as its last day, or give --clock integer"
+    else:
+        return
+    _flag_once(table, rows, rule, remedy, column)
 
 
 def _is_part_of_a_day(span: object) -> bool:
@@ -127,14 +151,6 @@ def _is_part_of_a_day(span: object) -> bool:
         return False
     size, unit = Span.parse(str(span))
     return unit == "us" and size % DAY != 0
-
-
-def _note_serials(table: Table, times: Ints) -> None:
-    if ((times >= _SERIALS[0]) & (times <= _SERIALS[1])).all():
-        table.note(
-            "The times are read as whole numbers. If they are a spreadsheet's dates, undo this, "
-            "format them as dates and save again."
-        )
 
 
 def _check_clock(table: Table, target: Target, rows: Ints) -> None:
@@ -191,9 +207,9 @@ def _key_columns(rows: Rows, target: Target, own: Ints) -> tuple[str, ...]:
     return target.keys
 
 
-def _flag_once(table: Table, rows: Ints, rule: str, remedy: str) -> None:
-    _, firsts = np.unique(table.sources[rows], return_index=True)
-    table.flag(rows[firsts], None, rule, remedy)
+def _flag_once(table: Table, rows: Ints, rule: str, remedy: str, column: str | None = None) -> None:
+    _, firsts = np.unique(table[SOURCE].gather(rows), return_index=True)
+    table.flag(rows[firsts], column, rule, remedy)
 
 
 def settle_kind(table: Table, name: str, *, categorical: bool) -> bool:

@@ -15,7 +15,7 @@ from prequent.monitor.reception import receive
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.receipt import Receipt
 from prequent.reporting.selection import listed
-from prequent.store import batches, targets
+from prequent.store import batches, blocks, targets
 from prequent.store.database import Database
 
 Read: TypeAlias = Callable[[ReadOptions, reading.Context], Delivery]
@@ -129,4 +129,10 @@ def _context(workspace: Workspace, *, restate: bool) -> reading.Context:
             {each.name: reading.Awaited(each.timezone, each.chosen) for each in stored},
             batches.stored_test(connection, restate=restate),
             progress,
+            series_of=partial(_series_of, workspace, {each.name: each.id for each in stored}),
         )
+
+
+def _series_of(workspace: Workspace, ids: Mapping[str, int], target: str) -> list[str]:
+    with workspace.database.read() as connection:
+        return list(blocks.names_by_id(connection, ids.get(target, 0), "series").values())

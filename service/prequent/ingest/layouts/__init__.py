@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from prequent.ingest.layouts import hubverse, libraries, native, older_hub, wide
+from prequent.ingest.layouts import hubverse, libraries, native, older_hub, sheets, wide
 from prequent.ingest.rows import Rows
 from prequent.ingest.table import Table
 
@@ -29,6 +29,7 @@ FORECAST_LAYOUTS = {
 OUTCOME_LAYOUTS = {
     "oracle-output": Layout(hubverse.is_oracle_output, hubverse.oracle_output),
     "time-series": Layout(hubverse.is_time_series, hubverse.time_series),
+    "wide": Layout(sheets.fits, sheets.translate),
     "native": Layout(lambda _: True, native.outcomes),
 }
 

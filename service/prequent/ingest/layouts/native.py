@@ -13,10 +13,18 @@ from prequent.ingest.findings import Refusal, choices, listing
 from prequent.ingest.intervals import ENDS
 from prequent.ingest.numbers import read_truths
 from prequent.ingest.rows import CDF, Rows, Shape
-from prequent.ingest.table import Table, column_name
+from prequent.ingest.spellings import Kind, spell
+from prequent.ingest.table import LINE, SOURCE, Table, column_name
+from prequent.ingest.targets import target_remedy
 
 OUTCOMES = ("outcome", "observed", "observation", "actual")
 TIMES = ("target_end_date", "target_date", "date", "ds", "timestamp")
+VALUES = ("value", *OUTCOMES, "y", "category")
+# These can as well be a covariate or part of a date, so they count only if they hold whole dates.
+_PERIODS = ("month", "week", "day", "quarter", "period", "datetime")
+TOTAL = r"(?i)^(grand |sub-?)?totals?:?$"
+# What ingest calls the target of a library that names none.
+_UNNAMED = ("y", "target")
 # An id is a series only beside the time column of the library that names it so.
 SERIES = {"unique_id": "ds", "item_id": "timestamp"}
 
@@ -40,7 +48,42 @@ _FORM_HELP = (
 def standard(table: Table) -> Table:
     """With the usual other names of the time and series columns understood."""
     ids = [name for name, time in SERIES.items() if time in table]
-    return table.alias("time", *TIMES).alias("series", *ids)
+    table = table.alias("time", *TIMES).alias("series", *ids)
+    if "time" not in table and "horizon" not in table:
+        keys = _keys(table)
+        dated = [n for n in _PERIODS if n in table and n not in keys and _has_dates(table[n])]
+        table = table.alias("time", *dated) if len(dated) == 1 else table
+    return table
+
+
+def _has_dates(column: pl.Series) -> bool:
+    return bool((spell(column.drop_nulls().head(1)).kind >= Kind.QUARTER).any())
+
+
+def with_sole_target(table: Table) -> Table:
+    """Outcomes that name no target belong with forecasts that named none, if that is all."""
+    known = list(table.reading.targets)
+    return table.default("target", known[0]) if len(known) == 1 and known[0] in _UNNAMED else table
+
+
+def without_margins(table: Table) -> Table:
+    """Without a spreadsheet's totals over time, and the remarks below its last row."""
+    first, *others = table.reading.original.drop(SOURCE, LINE).columns
+    worded = [n for n in {first, "time"} if n in table and table[n].dtype == pl.String]
+    others = [name for name in others if name in table]
+    others += ["value"] if "value" in table else []
+    if not worded or not others:
+        return table
+    margin = pl.lit(False)
+    if "time" in worded:
+        margin |= on_distinct(table["time"], lambda cells: as_text(cells).str.contains(TOTAL))
+    if first in worded:
+        bare = pl.all_horizontal(pl.col(list({*others})).is_null())
+        below = pl.col(LINE) > pl.col(LINE).filter(~bare).max().over(SOURCE)
+        margin |= below & pl.col(first).str.contains(r"\p{L}{3}")
+    margins = table.frame.with_columns(margin.fill_null(False).alias("#margin"))["#margin"]
+    table.note("Left out {n} rows of totals or footnotes.", int(margins.sum()))
+    return table.keep(~margins)
 
 
 def series_key(table: Table) -> tuple[str, ...]:
@@ -48,16 +91,17 @@ def series_key(table: Table) -> tuple[str, ...]:
 
 
 def outcomes(table: Table) -> Iterator[Rows]:
+    table = with_sole_target(table)
     keys = _keys(table)
-    others = [name for name in (*OUTCOMES, "y", "category") if name not in keys]
+    others = [name for name in VALUES[1:] if name not in keys]
     table = standard(table).alias("value", *others)
     if "category" in table and "category" in others and not table["value"].count():
         table = table.put("value", table["category"], like="category")
     if ranged := table.has(*ENDS):
         table = table.alias("lower").alias("upper")
         table = table if "value" in table else table.put("value", pl.lit(None, pl.Float64), "lower")
-    table.require("value")
-    yield Rows(table, outcome="value", keys=series_key(table), ranged=ranged)
+    table.require("value", target=target_remedy(table))
+    yield Rows(without_margins(table), outcome="value", keys=series_key(table), ranged=ranged)
 
 
 def forecasts(table: Table) -> Iterator[Rows]:
@@ -210,4 +254,4 @@ def _formless(table: Table) -> Refusal:
             present = listing(name for name in needs if name in table)
             rule = f"there is no {lacking[0]!r} column to go with {present}"
             return Refusal(rule, f"Add it, or name it with --map {lacking[0]}=COLUMN")
-    return Refusal(f"the columns {listing(table.written.values())} give no forecast", _FORM_HELP)
+    return Refusal(f"the columns {listing(table.headers())} give no forecast", _FORM_HELP)

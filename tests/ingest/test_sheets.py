@@ -1,0 +1,53 @@
+import pytest
+
+from prequent.engine.clock import Clock
+from prequent.engine.settings import Target
+from prequent.ingest.delivery import Context, read_outcomes
+
+SOLD = [
+    ("oats", "2024-01", 1),
+    ("tea", "2024-01", 2),
+    ("oats", "2024-02", 3),
+    ("tea", "2024-02", 4),
+]
+BY_SERIES = "Month,oats,tea,Total\n2024-01,1,2,3\n2024-02,3,4,7\nTotal,4,6,10\n\nSource: ERP,,,\n"
+BY_DATE = "Product,Jan 2024,Feb 2024,Total\noats,1,3,4\ntea,2,4,6\nTotal,3,7,10\nSource: ERP,,,\n"
+LONG = "Month,series,value\n" + "".join(f"{t},{s},{v}\n" for s, t, v in SOLD) + "Grand Total,,10\n"
+
+
+def holding(name, *series):
+    return Context({name: Target(name, Clock("month"), ("series",))}, series_of=lambda _: series)
+
+
+@pytest.mark.parametrize("sheet", [BY_SERIES, BY_DATE, LONG])
+def test_a_sheet_is_read_without_its_totals(outcomes, sheet):
+    result = outcomes(sheet, context=holding("t", "oats"))
+    assert sorted(result.pick("series", "time", "value"), key=lambda row: row[2]) == SOLD
+    assert "totals" in result.notes
+
+
+@pytest.mark.parametrize("sheet", [BY_SERIES, BY_DATE])
+def test_a_total_that_is_forecast_is_kept(outcomes, sheet):
+    assert outcomes(sheet, context=holding("t", "Total")).pick("series").count("Total") == 2
+
+
+def test_columns_are_not_taken_for_series_without_a_sign(outcomes):
+    assert "no 'value' column" in outcomes(BY_SERIES).problem.rule
+    assert len(outcomes(BY_SERIES, layout="wide").outcomes) == 4
+
+
+@pytest.mark.parametrize(("name", "joins"), [("y", True), ("sales", False)])
+def test_outcomes_with_no_target_join_only_forecasts_that_named_none(write, name, joins):
+    delivery = read_outcomes([write(LONG)], {}, holding(name))
+    assert list(delivery.targets) == [name] * joins
+    assert joins or "the store has sales" in delivery.sources[0].problems[0].remedy
+
+
+def test_all_missing_columns_are_named_at_once(forecasts):
+    rule = forecasts("time,point\n1,1", target="t").problem.rule
+    assert rule == "there is no 'model' column and no 'origin' column among time, point"
+
+
+def test_a_fault_in_an_option_is_said_once(forecasts):
+    problem = forecasts("model,time,point\na,1,1\nb,1,1", target="t", origin="2024-01-06").problem
+    assert (problem.line, problem.rule[:24]) == (None, "with --origin 2024-01-06")
