@@ -146,8 +146,8 @@ class Accounts:
         tasks, held = tally.filter(pl.col("form") != OUTCOME), cohort.inputs()
         if tasks.is_empty():
             return
-        spans = tasks.with_columns(held.horizons(tasks)).group_by("target")
-        spans = spans.agg(
+        spans = tasks.with_columns(held.horizons(tasks))
+        spans = spans.group_by("target").agg(
             *(pl.col("origin").n_unique().alias("rounds"), pl.min("horizon").alias("nearest")),
             *(pl.max("horizon"), pl.min("origin").alias("first"), pl.max("origin")),
         )

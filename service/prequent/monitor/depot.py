@@ -115,8 +115,8 @@ class Depot(ExitStack):
                 alike.setdefault(kind, []).append((target, each.keys, each.numbers))
         for (form, labels, _), entries in alike.items():
             targets, frames, matrices = zip(*entries, strict=True)
-            target = pl.Series(np.repeat(targets, list(map(len, frames))), dtype=pl.Int32)
-            keys = pl.concat(frames, rechunk=True).with_columns(target=target)
+            codes = pl.Series(np.repeat(targets, list(map(len, frames))), dtype=pl.Int32)
+            keys = pl.concat(frames, rechunk=True).with_columns(target=codes)
             keys = keys.with_columns(pl.col("value").fill_null(0)) if form == OUTCOME else keys
             numbers = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
             self._keep(_Held(keys, Part(form, labels, numbers)))
