@@ -28,7 +28,8 @@ def prepare(folder, rounds):
     outcomes = pl.read_parquet(folder / "outcomes.parquet")
     revised = outcomes[5].with_columns(pl.col("value") + 1, as_of=today)
     outcomes.filter(pl.col("as_of") < today).write_parquet(folder / "before.parquet")
-    outcomes.filter(pl.col("as_of") == today).vstack(revised).write_parquet(folder / "after.parquet")
+    news = outcomes.filter(pl.col("as_of") == today).vstack(revised)
+    news.write_parquet(folder / "after.parquet")
 
 
 def deliver(store, folder, name):

@@ -13,7 +13,6 @@ from prequent.engine.answering import Parts, planned
 from prequent.engine.clock import EARLIEST
 from prequent.engine.events import Event
 from prequent.engine.feed import Feed
-from prequent.engine.inputs import Load
 from prequent.engine.issued import PIECE_ROWS, Issued, News
 from prequent.engine.memory import Keeper, Memory, Recall
 from prequent.engine.methods.method import Method
@@ -42,7 +41,6 @@ class Replay:
     def __init__(
         self,
         timeline: Timeline,
-        load: Load,
         recall: Recall = lambda _: {},
         *,
         start: int = 0,
@@ -51,7 +49,7 @@ class Replay:
     ) -> None:
         self.timeline = timeline
         self.state = first_state(timeline.settings) if state is None else state
-        self.load, self.start = load, start
+        self.start = start
         self.events: list[Event] = []
         self._alarms = alarms
         self._memory = Memory(recall)

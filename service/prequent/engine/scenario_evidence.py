@@ -61,7 +61,7 @@ def evidence(timeline: "Timeline", method: str) -> Evidence:
         changes = changes.clear()
     tasks, value = changes["task"].to_numpy(), changes["value"].to_numpy()
     entries = timeline.entries_of(tasks)
-    panel = timeline.panel(tasks, timeline.load(entries, timeline.inputs.load))
+    panel = timeline.panel(tasks, timeline.load(entries))
     rows = np.flatnonzero(panel.member if method == "bma" else _witnesses(panel, timeline))
     change, entries, panel = panel.task[rows], entries[rows], panel.take(rows)
 

@@ -15,7 +15,6 @@ from prequent.core.scores import score
 from prequent.core.stack import Stack, by_form
 from prequent.engine import digests
 from prequent.engine.columns import Records, integers, records, runs
-from prequent.engine.inputs import Load
 from prequent.engine.issued import Issued
 from prequent.engine.panel import Panel
 from prequent.engine.results import COMPOSITE_NUMBER, SCORE_ROW
@@ -104,7 +103,7 @@ class Scoring:
             cuts = np.searchsorted(rows["task"], self._about["task"][run["start"][1:]])
             yield from zip(run, np.split(rows, cuts), strict=True)
 
-    def rows(self, rounds: Ints, load: Load, issued: Callable[[Ints], Issued]) -> Iterator[Records]:
+    def rows(self, rounds: Ints, issued: Callable[[Ints], Issued]) -> Iterator[Records]:
         """Score rows for those rounds, in pieces. A round's pieces follow one another."""
         chosen = self._runs(self.sheets(rounds))
         return in_pieces(_scored, (self._job(tasks, issued) for _, tasks in chosen))

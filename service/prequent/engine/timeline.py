@@ -21,7 +21,7 @@ from prequent.engine.clock import LATEST
 from prequent.engine.columns import closing, integers
 from prequent.engine.digests import Digests
 from prequent.engine.history import History
-from prequent.engine.inputs import Inputs, Load
+from prequent.engine.inputs import Inputs
 from prequent.engine.numbering import Layout, laid_out
 from prequent.engine.panel import Panel, Tasks
 from prequent.engine.scenario_evidence import evidence
@@ -146,9 +146,8 @@ class Timeline:
     def entries_of(self, tasks: Ints) -> Ints:
         return ranges(self.entry_start[tasks], self.entry_start[tasks + 1])
 
-    def load(self, entries: Ints, load: Load | None = None) -> Stack:
-        load = load or self.inputs.load
-        forecasts = load(self._entry["block"][entries], self._entry["row"][entries])
+    def load(self, entries: Ints) -> Stack:
+        forecasts = self.inputs.load(self._entry["block"][entries], self._entry["row"][entries])
         if self.settings.spread:
             return _with_spread(forecasts, self.settings.spread)
         return self._in_category_order(forecasts) if self.roster.categories else forecasts

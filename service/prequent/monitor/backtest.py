@@ -149,7 +149,7 @@ class _History:
         target = msgspec.structs.replace(inputs.target, chosen=inputs.target.chosen | changes)
         benched = [] if without is None else [ModelRule(glob.escape(without), "benchmark", None)]
         timeline = Timeline(replace(inputs, target=target, rules=[*inputs.rules, *benched]))
-        return Replay(timeline, inputs.load, alarms=False)
+        return Replay(timeline, alarms=False)
 
     def _composite(self, method: str, without: str | None = None) -> pl.DataFrame:
         replay = self._replay(_changes(method), without)
@@ -161,7 +161,7 @@ class _History:
         if name not in replay.timeline.roster.models:
             raise unknown("method or model", name, [*METHODS, *replay.timeline.roster.models])
         scoring, rounds = self._played(replay)
-        return self._frame(scoring.rows(rounds, replay.load, replay.issued), name)
+        return self._frame(scoring.rows(rounds, replay.issued), name)
 
     def _played(self, replay: "Replay") -> tuple["Scoring", Ints]:
         """Plays up to the last selected round, and gives the selected rounds and their scoring."""

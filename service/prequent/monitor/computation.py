@@ -37,9 +37,17 @@ def resume(
     start, state = 0, None
     if stored.readable:
         start, state = results.checkpoint(timeline.fingerprints[:latest], kind)
-    replay = Replay(timeline, timeline.inputs.load, results.recall, start=start, state=state)
+    replay = Replay(timeline, results.recall, start=start, state=state)
     replay.kept_by(Shelf())
     return replay
+
+
+def windows_of(
+    connection: sa.Connection, stored: StoredTarget, target: Target, *, afresh: bool = False
+) -> Windows:
+    """A way to lay out chosen rounds of the current inputs, without reading the others."""
+    survey = Results(connection, stored.id).survey() if stored.readable and not afresh else None
+    return Windows(inputs.stock(connection, stored.id, target), survey)
 
 
 def compute(
@@ -50,13 +58,12 @@ def compute(
     *,
     full: bool,
 ) -> tuple[Update, runs.TargetRun]:
-    stock = inputs.stock(connection, stored.id, target)
-    results, resumed = Results(connection, stored.id), stored.readable and not full
-    work = _Work(Windows(stock, results.survey() if resumed else None), results, resumed=resumed)
+    windows = windows_of(connection, stored, target, afresh=full)
+    work = _Work(windows, Results(connection, stored.id), resumed=stored.readable and not full)
     work.rescore_old_rounds()
     work.play(progress)
 
-    history, update = work.windows.history, work.update
+    history, update = windows.history, work.update
     settings = msgspec.structs.asdict(history.settings) | {"step": str(history.inputs.step)}
     return update, runs.TargetRun(
         newest_batch=batches.newest(connection),
@@ -71,7 +78,7 @@ class _Work:
     """Fills an update. It lets go of each window before it lays out the next."""
 
     def __init__(self, windows: Windows, results: Results, *, resumed: bool) -> None:
-        self.windows, self._results, history = windows, results, windows.history
+        self._windows, self._results, history = windows, results, windows.history
         self._fingerprints = windows.survey.summaries.fingerprints(history)
         kind = state_type(history.settings_in_force)
         start, self._state = results.checkpoint(self._fingerprints, kind) if resumed else (0, None)
@@ -79,13 +86,13 @@ class _Work:
         self.update = Update(catalogue, windows.survey, history.scales, start)
 
     def rescore_old_rounds(self) -> None:
-        windows = self.windows
+        windows = self._windows
         for rounds in windows.runs(windows.changed[windows.changed < self.update.start]):
             known = self._results.score_fingerprints(rounds.tolist())
             self._score(self._replay(windows.whole(rounds), self.update.start), rounds, known)
 
     def play(self, progress: Progress) -> None:
-        windows, update = self.windows, self.update
+        windows, update = self._windows, self.update
         rounds = np.arange(update.start, update.count)
         # One more step follows the last round, so there is work even with no round to play.
         runs = windows.runs(rounds) or [rounds]
@@ -96,7 +103,7 @@ class _Work:
         update = self.update
         start = int(rounds.min(initial=update.count))
         stop = start + len(rounds) + (start + len(rounds) == update.count)
-        replay = self._replay(self.windows.playing(start, stop), start)
+        replay = self._replay(self._windows.playing(start, stop), start)
         for played in replay:
             update.add_round(played, str(self._fingerprints[played.number]))
             progress(update.catalogue.target.name, played.number + 1, update.count)
@@ -107,8 +114,7 @@ class _Work:
         return replay.events
 
     def _replay(self, timeline: Timeline, start: int) -> Replay:
-        load = timeline.inputs.load
-        replay = Replay(timeline, load, self._results.recall, start=start, state=self._state)
+        replay = Replay(timeline, self._results.recall, start=start, state=self._state)
         replay.kept_by(self.update.shelf)
         return replay
 

@@ -36,7 +36,7 @@ class _Source:
 
     def forecasts(self, task: Ints, model: Ints) -> Stack:
         timeline, tasks = self.timeline, np.unique(task)
-        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks), self._replay.load))
+        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks)))
         voices, combined = panel.voices, panel.combined
         everyone = Stack.of([voices.forecasts, self._replay.issued(tasks).composite])
         keys = self._key(

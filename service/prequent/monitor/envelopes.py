@@ -81,7 +81,7 @@ class Submissions:
         )
 
     def load(self, entries: pl.DataFrame) -> Stack:
-        return self.timeline.load(entries["entry"].to_numpy(), self.timeline.inputs.load)
+        return self.timeline.load(entries["entry"].to_numpy())
 
     def envelope(self, forecasts: Stack, task: Ints) -> Envelope:
         # A bound that past outcomes only suggest is as much an invention as a tail.

@@ -133,7 +133,7 @@ def _submitted(view: View, origin: Moment | None, levels: Floats | None) -> list
         ),
     )
     shown = [*scope.task_columns, *(["scenario"] if any(roster.scenarios) else []), "model"]
-    forecasts = timeline.load(rows["entry"].to_numpy(), timeline.inputs.load)
+    forecasts = timeline.load(rows["entry"].to_numpy())
     return [
         views.values(
             own.select(shown),
@@ -212,7 +212,7 @@ def _scenario_voices(view: View) -> pl.DataFrame:
     if not len(tasks):
         return pl.DataFrame()
     issued = resume(view.connection, view.stored, timeline).finished().issued(tasks)
-    forecasts = timeline.load(timeline.entries_of(tasks), timeline.inputs.load)
+    forecasts = timeline.load(timeline.entries_of(tasks))
     members = timeline.panel(tasks, forecasts).members
     author = members.model if members.author is None else members.author
     return pl.DataFrame(

@@ -75,7 +75,7 @@ def outlook(
     series = names[: min(max(fitting, 1), _MOST_SERIES)]
     shown = pl.col("series").is_in(series)
     tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
-    forecasts = timeline.load(entries["entry"].to_numpy(), timeline.inputs.load)
+    forecasts = timeline.load(entries["entry"].to_numpy())
     scenario = ["scenario"] if any(timeline.roster.scenarios) else []
     outcomes = _around(_outcomes(view, timeline, as_of).filter(shown), tasks, times)
     track = _track(past.tasks.filter(shown), tasks, outcomes, times)
@@ -95,7 +95,7 @@ def outlook(
     if alone and len(entries) and not scenario:
         earlier_entries = _entries(view, timeline, origins[-1 - _PAST_TIMES : -1]).filter(shown)
         own = _track(earlier_entries, tasks, outcomes, times)
-        given = timeline.load(own["entry"].to_numpy(), timeline.inputs.load)
+        given = timeline.load(own["entry"].to_numpy())
         return replace(found, own_track=summarised(own.select(*_TASK, "origin"), given))
     # Results that are out of date no longer line up with the inputs.
     if alone or not view.stored.current:

@@ -70,9 +70,7 @@ class Judged:
         origins = timeline.origins
         rounds = np.flatnonzero((origins >= scope.first) & (origins <= min(scope.last, moment)))
         scoring = Scoring(timeline, outcomes, log=log, by_scenario="scenario" in self.by)
-        kept = [
-            spool.put(rows.tobytes()) for rows in scoring.rows(rounds, replay.load, replay.issued)
-        ]
+        kept = [spool.put(rows.tobytes()) for rows in scoring.rows(rounds, replay.issued)]
         history = timeline.history
         scales = None if log else lambda: history.scales
         return Source(view, timeline.roster, partial(map, spool.get, kept), scales)

@@ -73,7 +73,7 @@ def _furthest(
 def _own_forecasts(timeline: Timeline, tasks: Ints, issued: Issued) -> tuple[Panel, pl.DataFrame]:
     """The members as they entered the composites, less what they borrowed from one another."""
     places = timeline.entries_of(tasks)
-    panel = timeline.panel(tasks, timeline.load(places, timeline.inputs.load))
+    panel = timeline.panel(tasks, timeline.load(places))
     members, entries = speaking(panel.members, issued), timeline.entries[places].filter("member")
     if members.author is None:
         return members, entries

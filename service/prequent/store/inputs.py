@@ -78,7 +78,8 @@ class _Names:
         self._position[list(by_id)] = np.arange(1, len(by_id) + 1)
 
     def of(self, ids: pl.Series) -> pl.Series:
-        return self._lookup[self._position[ids.to_numpy()]].rename(ids.name)
+        named: pl.Series = self._lookup[self._position[ids.to_numpy()]]
+        return named.rename(ids.name)
 
 
 class _Reader:

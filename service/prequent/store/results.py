@@ -171,9 +171,10 @@ class Results:
         run(_PASSING_CHECKPOINTS, mine | {"recent": update.count - RECENT_CHECKPOINTS})
         for table, rows in update.batches():
             run(table.insert(), [row | {"target_id": self._target_id} for row in rows])
-        rosters.replace(self._connection, self._target_id, update.catalogue.roster)
-        run(_SUMMARY, mine)
         summary = {name: encode(getattr(update, name)) for name in _WHOLE}
+        if run(_WHOLE["catalogue"], mine).scalar() != summary["catalogue"]:
+            rosters.replace(self._connection, self._target_id, update.catalogue.roster)
+        run(_SUMMARY, mine)
         about = {"target_id": self._target_id, "run_id": run_id, "revision": revision}
         run(results.insert(), about | summary | {"algorithm": ALGORITHM})
 
