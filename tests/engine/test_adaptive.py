@@ -155,15 +155,42 @@ def test_a_shock_that_nobody_foresaw_does_not_blow_up_later_spreads(play):
     assert score(monitor, start=30) < 3 * score(monitor, start=5, end=24)
 
 
-def test_a_correction_keeps_the_bounds_and_the_mass_on_them(play):
+def test_a_wild_first_outcome_does_not_set_the_spread_of_points(play):
+    world = normal_world(19, rounds=20, bias=[0] * 3, error=0.4)
+    usual = score(play(World(world.outcome, world.mean, None)), start=5)
+    world.outcome[0] *= 1000
+    assert score(play(World(world.outcome, world.mean, None)), start=5) < 1.15 * usual
+
+
+def test_identical_members_with_no_variance_lose_their_bias(play):
+    world = normal_world(20, rounds=30, series=10, bias=[3, 3], sd=0)
+    monitor = play(world)
+    assert abs(np.mean(quantiles(monitor, 29, [0.5])[:, 0] - world.mean[29, :, 0]) + 3) < 0.4
+    assert score(monitor, "coverage_90", start=20) == pytest.approx(0.9, abs=0.08)
+
+
+@pytest.mark.parametrize(("sign", "bound"), [(1, "lower"), (-1, "upper")])
+def test_the_mass_on_a_bound_is_recalibrated(play, sign, bound):
+    world = normal_world(21, rounds=20, series=30, bias=[0, 0], level=1)
+    # Half of the outcomes that the members expect past the bound are on it too.
+    outcome = np.maximum(world.outcome, 0) * (np.random.default_rng(0).random((20, 30)) < 0.5)
+    monitor = play(World(sign * outcome, sign * world.mean, world.sd), **{bound: 0})
+    values = quantiles(monitor, "all", np.arange(1, 100) / 100, start=10)
+    assert (sign * values).min() == 0
+    assert (np.diff(values) >= 0).all()
+    true = (1 + norm.cdf(0, world.mean[10:]).mean()) / 2
+    assert (values == 0).mean() == pytest.approx(true, abs=0.05)
+
+
+def test_a_correction_keeps_the_bounds_and_brings_the_mass_on_them_nearer_the_truth(play):
     world = normal_world(13, rounds=40, series=10, bias=[-1, -1], level=0)
     monitor = play(World(np.maximum(world.outcome, 0), world.mean, world.sd), kind="nonnegative")
     levels = np.arange(1, 100) / 100
     values = quantiles(monitor, 39, levels)
     assert values.min() == 0
     assert (np.diff(values) >= 0).all()
-    dry = norm.cdf(0, world.mean[39, :, 0])
-    assert ((values == 0).mean(axis=1) >= dry - 0.02).all()
+    stated, true = (norm.cdf(0, world.mean[39, :, 0] + bias) for bias in (0, 1))
+    assert abs((values == 0).mean(axis=1) - true).mean() < 0.6 * abs(stated - true).mean()
 
 
 def test_outcomes_that_are_usually_revised_up_raise_the_composite(play):

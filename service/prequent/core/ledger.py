@@ -48,6 +48,10 @@ class Lesson:
         total: Floats = reduce(np.add, (sign for _, sign in self.entries))
         return total
 
+    def take(self, rows: Ints) -> "Lesson":
+        columns = (self.beat[rows], self.lag[rows], self.series[rows], self.horizon[rows])
+        return Lesson(*columns, [(y[rows], sign[rows]) for y, sign in self.entries], self.among)
+
 
 def summed(group: Ints, values: Floats, groups: int) -> Floats:
     """The sum of the rows of `values` in each group."""

@@ -43,7 +43,7 @@ class Plan:
         members = panel.members
         if not len(members):
             return Issued.of([]), Parts()
-        dressing = self.spreads.of(members.voices)
+        dressing = self.spreads.of(members.voices, self.method.bare(members.voices))
         voices = dressed(members.voices, dressing.spread)
         log_weight = self.standings.log_weight[self.models.searchsorted(voices.model)]
         combined = self.method.combine(voices, voices.shares(log_weight), self.occasion)

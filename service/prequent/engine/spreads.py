@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from prequent.core.additive import Additive
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints, grown
 from prequent.core.consensus import median, usual
 from prequent.core.dependence import ratio
 from prequent.core.forms import FORMS
@@ -21,7 +21,7 @@ from prequent.engine.panel import Panel
 _SD_PER_MEAN_ERROR = np.sqrt(np.pi / 2)
 _SERIES_HALF_LIFE, _HALF_LIFE = 32, 100
 _PRIOR_TASKS = 3
-_LARGEST, _LARGEST_SHARED = 10, 3
+_LARGEST, _LARGEST_SHARED, _LARGEST_FIRST = 10, 3, 20
 # The variance of a log error, and the most between series for one to stand in for another.
 _WITHIN, _ALIKE = 0.5, 0.5
 
@@ -40,6 +40,7 @@ class Dressing:
 class Spreads(Additive, frozen=True):
     """Each of the first three sums errors, and what they would be at a factor of 1.
 
+    `by_series` has two such pairs. The second is of errors that had no record to be capped by.
     `discord` has the sums for a line through error against disagreement: 1, x, y, xx and xy.
     """
 
@@ -49,8 +50,9 @@ class Spreads(Additive, frozen=True):
     discord: Fading = Fading()
 
     @classmethod
-    def taught(cls, news: News) -> Self:
-        rows = np.flatnonzero(news.panel.points)
+    def taught(cls, news: News, bare: Bools) -> Self:
+        """`bare` marks the voices that are given a spread."""
+        rows = np.flatnonzero(bare)
         if not len(rows):
             return cls()
         points, lesson = news.panel.take(rows), news.lesson
@@ -68,7 +70,8 @@ class Spreads(Additive, frozen=True):
             )
         beat, change = lesson.beat[tasks], lesson.change[tasks]
         count = change * (expected > 0)
-        sizes = np.column_stack([error / factor, change])
+        sizes, capped = np.column_stack([error / factor, change]), (expected > 0)[:, None]
+        sizes = np.hstack([sizes * capped, sizes * ~capped])
         growth = np.column_stack([seen * factor, count])
         line = np.column_stack([count, count * discord, seen, count * discord**2, seen * discord])
         return cls(
@@ -78,9 +81,9 @@ class Spreads(Additive, frozen=True):
             Fading.posted(beat, np.zeros_like(tasks), line, _HALF_LIFE),
         )
 
-    def of(self, members: Panel) -> Dressing:
+    def of(self, members: Panel, bare: Bools) -> Dressing:
         spread, basis = np.zeros(len(members)), np.full((len(members.tasks), 3), [0.0, 1, 0])
-        rows = np.flatnonzero(members.points)
+        rows = np.flatnonzero(bare)
         if not len(rows) or not self.by_series.sums.size:
             return Dressing(spread, basis)
         points = members.take(rows)
@@ -94,14 +97,15 @@ class Spreads(Additive, frozen=True):
 
     def _levels(self, series: Ints) -> Floats:
         """Each series' mean error, drawn towards the others' as far as the series prove alike."""
-        errors, counts = self.by_series.sums.T
+        record = _vetted(self.by_series.sums)
+        errors, counts = record.T
         seen = (errors > 0) & (counts > 1e-9)
         logs = np.log(errors[seen] / counts[seen])
-        errors, counts = self.by_series.of(series).T
+        errors, counts = grown(record, int(series.max()) + 1)[series].T
         own = ratio(errors, counts * (counts > 1e-9))
         if len(logs) < 3:
             return np.maximum(own, 0)
-        weights = self.by_series.sums[seen, 1]
+        weights = record[seen, 1]
         between = max(float(logs.var() - np.mean(_WITHIN / np.maximum(weights, 1))), 0.05)
         trust = np.where(own > 0, between * counts / (between * counts + _WITHIN), 0)
         middle = np.exp(np.average(logs, weights=weights))
@@ -117,6 +121,18 @@ class Spreads(Additive, frozen=True):
         slope = np.clip(count * together / (count * scatter + _LARGEST), 0, 0.9)
         factor: Floats = 1 + slope * (discord * count / x - 1)
         return factor
+
+
+def _vetted(sums: Floats) -> Floats:
+    """Each series' errors and their count. Its first errors could not be capped, so they lose their
+    say as far as the later ones show them to be wild."""
+    later, first = sums[:, :2], sums[:, 2:]
+    # While the later ones are few, they may be small by chance.
+    later_mean = ratio(*later.T) * (1 + ratio(first[:, 1], later[:, 1]))
+    excess = ratio(ratio(*first.T), _LARGEST_FIRST * later_mean)
+    excess[(sums[:, 1::2] < 1e-9).any(axis=1)] = 0
+    record: Floats = later + first / np.maximum(excess, 1)[:, None] ** 2
+    return record
 
 
 def _disagreement(points: Panel) -> Floats:

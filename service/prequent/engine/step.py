@@ -75,7 +75,8 @@ def _study(
         return None, inspection
     news = piece[0].for_members()
     as_issued = replace(news, panel=speaking(news.panel, news.issued))
-    return (method.taught(as_issued, settings), Spreads.taught(news)), inspection
+    spreads = Spreads.taught(news, method.bare(news.panel))
+    return (method.taught(as_issued, settings), spreads), inspection
 
 
 def speaking(members: Panel, issued: Issued) -> Panel:

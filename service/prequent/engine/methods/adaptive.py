@@ -4,15 +4,18 @@ docs/composite.md explains it on one page.
 """
 
 from dataclasses import replace
+from math import inf
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.atoms import Atoms, Masses
 from prequent.core.consensus import Consensus
 from prequent.core.corrections import Corrections, Pool, Proposals
 from prequent.core.dependence import ratio
+from prequent.core.distribution import Precedence
 from prequent.core.ledger import Lesson, luck
 from prequent.core.odds import Odds, tilted
 from prequent.core.outline import JUDGED, MIDDLE, loss, scale_of
@@ -20,7 +23,7 @@ from prequent.core.pools import mean_quantiles, mixture_quantiles
 from prequent.core.quantiles import Gridded
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.skill import Skill
-from prequent.core.stack import Stack
+from prequent.core.stack import Stack, by_form
 from prequent.core.team import team
 from prequent.engine.issued import Issued, News
 from prequent.engine.methods.method import (
@@ -31,7 +34,7 @@ from prequent.engine.methods.method import (
     bounded_mixture,
     chances,
 )
-from prequent.engine.panel import Panel
+from prequent.engine.panel import Panel, Tasks
 from prequent.engine.settings import Settings
 
 _WORST_LOSS = 2
@@ -42,11 +45,12 @@ _ALIKE_QUANTITIES, _ALIKE_PROBABILITIES = 0.1, 1.0
 
 
 class Adaptive(Method, frozen=True):
-    """A target uses `odds` if it is an event or category, and otherwise the two before it."""
+    """A target uses `odds` if it is an event or category, and otherwise the three before it."""
 
     skill: Skill = Skill()
     consensus: Consensus = Consensus()
     corrections: Corrections = Corrections()
+    atoms: Atoms = Atoms()
     odds: Odds = Odds()
 
     def taught(self, news: News, settings: Settings) -> Self:
@@ -55,10 +59,13 @@ class Adaptive(Method, frozen=True):
             pool = Pool(notes["pool"], notes["bounds"])
             made = Proposals(notes["revision"], notes["offered"], notes["shares"])
             judged = _judge_quantities(members, lesson, notes["reference"], notes["luck"])
-            stated = _with_spreads(lesson, members)
+            stated = _with_spreads(lesson, members, self.bare(members))
             taught = type(self)(
                 consensus=Consensus.taught(stated, notes["standing"]),
                 corrections=self.corrections.taught(stated, pool, made),
+                atoms=Atoms.taught(
+                    stated, pool, made.applied, Masses(*notes["masses"].swapaxes(0, 1))
+                ),
             )
         else:
             form = chances(members.forecasts)
@@ -73,9 +80,18 @@ class Adaptive(Method, frozen=True):
         return msgspec.structs.replace(taught, skill=skill)
 
     def settled(self) -> Self:
+        corrections, atoms = self.corrections.settled(), self.atoms.settled()
         return type(self)(
-            self.skill.settled(), self.consensus, self.corrections.settled(), self.odds.settled()
+            self.skill.settled(), self.consensus, corrections, atoms, self.odds.settled()
         )
+
+    def bare(self, members: Panel) -> Bools:
+        """A family with no variance is a point too. No stretch could give its pool a scale."""
+        bare = members.points.copy()
+        for rows, form in by_form(members.forecasts):
+            if form.precedence is Precedence.FAMILY and form.numeric:
+                bare[rows] = form.variance() == 0
+        return bare
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
         if not self.skill.started:
@@ -114,10 +130,7 @@ class Adaptive(Method, frozen=True):
         values = np.where((mixed > lower) & (mixed < upper), free, mixed).clip(lower, upper)
         values.sort(axis=1)
         pool = Pool(_at(STANDARD_LEVELS, levels, values), np.full((len(tasks), 2), [lower, upper]))
-        siblings = occasion.series_tasks[tasks.series]
-        made = self.corrections.propose(tasks.series, tasks.horizon, siblings, occasion.beat)
-        if started and occasion.settings.corrections:
-            values = pool.corrected(values, levels, made.applied)
+        values, recalibration = self._recalibrated(tasks, values, pool, occasion)
         notes = {
             # Members are judged against the pool before its bounds, which may depend on the unit.
             "reference": _at(JUDGED, levels, free),
@@ -125,13 +138,30 @@ class Adaptive(Method, frozen=True):
             "standing": standing,
             "pool": pool.quantiles,
             "bounds": pool.bounds,
-            "revision": made.revision,
-            "offered": made.offered,
-            "shares": made.shares,
+            **recalibration,
         }
         if not started:
             return Combined(bounded_mixture(members, weight, occasion), weight, notes)
         return Combined(occasion.tabulated(members, values), weight, notes)
+
+    def _recalibrated(
+        self, tasks: Tasks, values: Floats, pool: Pool, occasion: Occasion
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """The pool's `values` once corrected, and notes on all that was proposed."""
+        levels, support, siblings = occasion.levels, occasion.support, occasion.series_tasks
+        made = self.corrections.propose(
+            tasks.series, tasks.horizon, siblings[tasks.series], occasion.beat
+        )
+        masses = np.zeros((len(tasks), 3, 2))
+        if self.skill.started and occasion.settings.corrections:
+            values = pool.corrected(values, levels, made.applied)
+            # A count on a bound is one whole number among others, and stands for the curve near it.
+            if not support.whole and (support.lower > -inf or support.upper < inf):
+                proposed = self.atoms.propose(values, levels, pool.bounds, occasion.beat)
+                values = proposed.moved(values, levels, pool.bounds)
+                masses = np.stack([proposed.stated, proposed.offered, proposed.share], axis=1)
+        notes = {"revision": made.revision, "offered": made.offered, "shares": made.shares}
+        return values, notes | {"masses": masses}
 
 
 def uncorrected(issued: Issued) -> Stack:
@@ -150,11 +180,11 @@ def uncorrected(issued: Issued) -> Stack:
     return Stack.of([Gridded.at(levels, np.column_stack([lower, notes["pool"], upper]))])
 
 
-def _with_spreads(lesson: Lesson, members: Panel) -> Lesson:
+def _with_spreads(lesson: Lesson, members: Panel, bare: Bools) -> Lesson:
     """Points that had no spread yet made a pool unlike any later one, which teaches it nothing."""
-    if not members.points.any():
+    if not bare.any():
         return lesson
-    counts = np.bincount(members.task, ~members.points) > 0
+    counts = np.bincount(members.task, ~bare) > 0
     return replace(lesson, entries=[(outcome, sign * counts) for outcome, sign in lesson.entries])
 
 

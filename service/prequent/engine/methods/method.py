@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from prequent.core.additive import Additive
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints
 from prequent.core.categories import Categories
 from prequent.core.distribution import Distribution
 from prequent.core.pools import mixture, tabulate_by_task
@@ -66,6 +66,10 @@ class Method(Additive, frozen=True):
     def settled(self) -> Self:
         """The state once every piece of a step has been added."""
         return self
+
+    def bare(self, members: Panel) -> Bools:
+        """Which voices are given a spread from their earlier errors, before they are combined."""
+        return members.points
 
     def standings(self, models: Ints, priors: Floats, beat: float, settings: Settings) -> Standings:
         """How those members stand when they take part together in a round at that beat."""
