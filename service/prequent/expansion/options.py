@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias, TypedDict, get_args
 
-from prequent.errors import UsageError
+from prequent.errors import UsageError, check_keywords
 
 Family: TypeAlias = Literal["normal", "binomial", "poisson"]
 Predict: TypeAlias = Literal["next", "mean"]
@@ -78,8 +78,7 @@ class ExpandOptions(TypedDict, total=False):
 
 def check_options(options: ExpandOptions) -> None:
     given = dict(options.items())
-    if strange := given.keys() - ExpandOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(strange)!r}")
+    check_keywords(given, ExpandOptions.__optional_keys__)
     for name, choices in _CHOICES.items():
         if name in given and given[name] not in get_args(choices):
             allowed = ", ".join(get_args(choices))
