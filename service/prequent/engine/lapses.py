@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Ints, ranges
-from prequent.engine.columns import Records, runs
+from prequent.engine.columns import Records, closing, opening, runs
 from prequent.engine.events import OVERDUE, STOPPED, Event, Example
 from prequent.engine.history import History
 from prequent.engine.summaries import NEVER, Summaries
@@ -17,6 +17,10 @@ _RECENT = 12  # submissions, or releases, that show a habit
 _LEEWAY = 2  # rounds beyond the habit
 _GIVE_UP = 8  # rounds after which a missing outcome no longer keeps the alarm open
 
+_HABIT = (
+    pl.col("skipped").rolling_quantile(0.9, "lower", _RECENT, min_samples=_REGULAR).over("model")
+)
+
 
 def lapses(history: History, summaries: Summaries) -> list[Event]:
     return [*_stopped(summaries.presence, history.origins), *_overdue(summaries.waits, history)]
@@ -24,20 +28,19 @@ def lapses(history: History, summaries: Summaries) -> list[Event]:
 
 def _stopped(presence: Records, origins: Ints) -> list[Event]:
     """A member is missed once it has skipped two rounds more than it lately has been apt to."""
-    presence, events = presence[np.argsort(presence["model"], kind="stable")], []
-    for own in np.split(presence, runs(presence["model"])[0])[1:]:
-        last = own["round"]
-        back = np.append(last[1:], len(origins))
-        if (back - last <= _LEEWAY).all():
-            continue
-        skipped = pl.Series(np.diff(last, prepend=last[0] - 1) - 1)
-        habit = skipped.rolling_quantile(0.9, "lower", window_size=_RECENT, min_samples=_REGULAR)
-        due, model = last + habit.to_numpy() + _LEEWAY, int(own["model"][0])
-        missed = np.column_stack([last, due, back])[own["member"] & (due < back)]
-        for since, step, again in missed.astype(int).tolist():
-            events.append(Event("seen", STOPPED, model, step, int(origins[step]), since + 1))
-            if again < len(origins):
-                events.append(Event("cleared", STOPPED, model, again, int(origins[again])))
+    presence = presence[np.argsort(presence["model"], kind="stable")]
+    model, last = presence["model"], presence["round"]
+    back = np.where(closing(model), len(origins), np.roll(last, -1))
+    if (back - last <= _LEEWAY).all():
+        return []
+    skipped = np.where(opening(model), 0, last - np.roll(last, 1) - 1)
+    habit = pl.DataFrame({"model": model, "skipped": skipped}).select(_HABIT).to_series()
+    due, events = last + habit.to_numpy() + _LEEWAY, []
+    missed = np.column_stack([model, last, due, back])[presence["member"] & (due < back)]
+    for own, since, step, again in missed.astype(int).tolist():
+        events.append(Event("seen", STOPPED, own, step, int(origins[step]), since + 1))
+        if again < len(origins):
+            events.append(Event("cleared", STOPPED, own, again, int(origins[again])))
     return events
 
 

@@ -14,13 +14,14 @@ import polars as pl
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Floats, Ints, ranges
 from prequent.core.forms import FORMS
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST
+from prequent.engine.columns import runs
 from prequent.engine.knowledge import starts
 from prequent.store.batches import live
-from prequent.store.codec import pack
+from prequent.store.codec import pack, unpack
 from prequent.store.schema import blocks, names, repeats
 
 OUTCOME = "outcome"
@@ -46,6 +47,12 @@ _BLOCK_BYTES = 16_000_000
 # Outcomes are kept in order of time, and in smaller blocks, so that a few times are a short read.
 _OUTCOME_BLOCK_BYTES = 1_000_000
 _ROWS_PER_STATEMENT = 500
+
+_NUMBERS = (
+    sa.select(*blocks.c["form", "labels", "width", "numbers"])
+    .where(blocks.c.id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(blocks.c.id)
+)
 
 
 class Part(NamedTuple):
@@ -110,8 +117,8 @@ def _body(form: str, keys: NDArray[np.void], numbers: Floats) -> dict[str, Any]:
 
 def _runs(rows: pl.DataFrame, columns: list[str]) -> Iterator[tuple[Any, tuple[int, int]]]:
     heads = rows.select(columns).with_row_index().filter(starts(*columns))
-    runs = pairwise([*heads["index"], len(rows)])
-    return zip(heads.select(columns).iter_rows(), runs, strict=True)
+    spans = pairwise([*heads["index"], len(rows)])
+    return zip(heads.select(columns).iter_rows(), spans, strict=True)
 
 
 def _pieces(start: int, stop: int, most: int) -> Iterator[slice]:
@@ -124,24 +131,49 @@ def _insert(connection: sa.Connection, made: Iterator[dict[str, Any]]) -> None:
         connection.execute(blocks.insert(), some)
 
 
+def rows_of(
+    heads: pl.DataFrame, packed: Sequence[bytes], layout: np.dtype[np.void]
+) -> pl.DataFrame:
+    """A row per record, with its `row` in its block and the columns of that block's head."""
+    sizes = np.array([len(keys) // layout.itemsize for keys in packed], np.int64)
+    place = pl.Series("row", ranges(np.zeros_like(sizes), sizes))
+    shared = heads[np.repeat(np.arange(len(sizes)), sizes)]
+    return unpack(b"".join(packed), layout).hstack([*shared, place])
+
+
+def outcomes_of(heads: pl.DataFrame, packed: Sequence[tuple[bytes, bytes]]) -> pl.DataFrame:
+    """As `rows_of`, from keys and numbers. `lower` and `upper` are null except for an interval."""
+    rows = rows_of(heads, [keys for keys, _ in packed], OUTCOME_ROW)
+    ends, start = np.full((2, len(rows)), np.nan), 0
+    for keys, numbers in packed:
+        given = np.frombuffer(numbers, "<f8").reshape(-1, 2)
+        ends[:, start : start + len(given)] = given.T
+        start += len(keys) // OUTCOME_ROW.itemsize
+    named = zip(("lower", "upper"), ends, strict=True)
+    return rows.hstack([pl.Series(name, end, nan_to_null=True) for name, end in named])
+
+
 def load(connection: sa.Connection, block: Ints, row: Ints) -> Stack:
     """The forecasts at those places, in that order."""
     order = np.argsort(block, kind="stable")
-    ids, first = np.unique(block[order], return_index=True)
-    wanted = iter(np.split(row[order], first[1:]))
-    query = sa.select(blocks.c.form, blocks.c.labels, blocks.c.width, blocks.c.numbers)
-    labels: dict[str, tuple[str, ...]] = {}
-    pieces = []
+    first, sizes = runs(block[order])
+    ids, rows = block[order[first]], row[order]
+    wanted = (rows[start:stop] for start, stop in pairwise([*first.tolist(), len(rows)]))
+    alike: dict[tuple[str, str, int], tuple[int, list[Floats]]] = {}
+    parts = []
     for start in range(0, len(ids), _ROWS_PER_STATEMENT):
-        some = blocks.c.id.in_(ids[start : start + _ROWS_PER_STATEMENT].tolist())
-        for form, text, width, data in connection.execute(query.where(some).order_by(blocks.c.id)):
-            if text not in labels:
-                labels[text] = tuple(json.loads(text))
-            numbers = np.frombuffer(data, "<f8").reshape(-1, width)[next(wanted)]
-            pieces.append(FORMS[form](numbers, labels[text]))
-    stack = Stack.of(pieces)
-    del pieces
-    return stack.take(np.argsort(order))
+        some = {"ids": ids[start : start + _ROWS_PER_STATEMENT].tolist()}
+        for form, labels, width, data in connection.execute(_NUMBERS, some):
+            part, pieces = alike.setdefault((form, labels, width), (len(alike), []))
+            pieces.append(np.frombuffer(data, "<f8").reshape(-1, width)[next(wanted)])
+            parts.append(part)
+    forms = [
+        FORMS[form](np.concatenate(alike.pop((form, labels, width))[1]), tuple(json.loads(labels)))
+        for form, labels, width in list(alike)
+    ]
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    return Stack(forms, np.repeat(np.array(parts, np.int64), sizes)).take(place)
 
 
 class Repeats:

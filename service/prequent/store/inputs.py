@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from prequent.core.arrays import Ints, ranges
+from prequent.core.arrays import Ints
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Target
 from prequent.engine.stock import HOLDING, Stock
 from prequent.store import models, scenarios, targets
 from prequent.store.batches import live
-from prequent.store.blocks import FORECAST_ROW, OUTCOME_ROW, load
-from prequent.store.codec import unpack
+from prequent.store.blocks import FORECAST_ROW, load, outcomes_of, rows_of
 from prequent.store.schema import batch_targets, batches, blocks, names
 
 _ORIGINS_PER_STATEMENT = 1000
@@ -109,7 +108,8 @@ class _Reader:
 
     def forecasts(self, origins: Ints | None = None) -> pl.DataFrame:
         found = self.run(_FORECASTS) if origins is None else list(self._at(origins))
-        return self._rows(found, _ABOUT_FORECASTS, FORECAST_ROW)
+        heads = pl.DataFrame([row[1:] for row in found], _ABOUT_FORECASTS, orient="row")
+        return self._named(rows_of(heads, [row[0] for row in found], FORECAST_ROW))
 
     def _at(self, origins: Ints) -> Iterator[Any]:
         for start in range(0, len(origins), _ORIGINS_PER_STATEMENT):
@@ -117,29 +117,15 @@ class _Reader:
             yield from self.run(_FORECASTS_AT, origins=some.tolist())
 
     def _outcomes(self) -> pl.DataFrame:
-        """`lower` and `upper` are null unless an outcome is only an interval."""
         found = self.run(_OUTCOMES)
-        rows = self._rows(found, _ABOUT, OUTCOME_ROW)
-        ends, start = np.full((2, len(rows)), np.nan), 0
-        for keys, *_, numbers in found:
-            given = np.frombuffer(numbers, "<f8").reshape(-1, 2)
-            ends[:, start : start + len(given)] = given.T
-            start += len(keys) // OUTCOME_ROW.itemsize
-        named = zip(("lower", "upper"), ends, strict=True)
-        return rows.hstack([pl.Series(name, end, nan_to_null=True) for name, end in named])
+        heads = pl.DataFrame([row[1:-1] for row in found], _ABOUT, orient="row")
+        return self._named(outcomes_of(heads, [(row[0], row[-1]) for row in found]))
 
-    def _rows(
-        self, found: Sequence[Any], about: Mapping[str, Any], layout: np.dtype[np.void]
-    ) -> pl.DataFrame:
-        """A row per version, with the columns that it shares with the rest of its block."""
-        sizes = np.array([len(row[0]) // layout.itemsize for row in found], np.int64)
-        heads = pl.DataFrame([row[1 : len(about) + 1] for row in found], about, orient="row")
-        keys = unpack(b"".join(row[0] for row in found), layout)
-        own = [
-            self._names[each.name].of(each) if each.name in self._names else each for each in keys
-        ]
-        place = pl.Series("row", ranges(np.zeros_like(sizes), sizes))
-        return pl.DataFrame([*own, *heads[np.repeat(np.arange(len(sizes)), sizes)], place])
+    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
+        kinds = self._names
+        return pl.DataFrame(
+            [kinds[each.name].of(each) if each.name in kinds else each for each in rows]
+        )
 
 
 def _peers(connection: sa.Connection, target: Target) -> list[Inputs]:

@@ -11,11 +11,9 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from prequent.core.arrays import ranges
 from prequent.engine.clock import EARLIEST
 from prequent.store.batches import among, live
-from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
-from prequent.store.codec import unpack
+from prequent.store.blocks import FORECAST_ROW, OUTCOME, outcomes_of, rows_of
 from prequent.store.schema import batch_targets, batches, blocks, targets
 
 _HEADS: dict[str, tuple[Any, Any]] = {
@@ -58,18 +56,9 @@ def outcomes_for(
     """Every version of those within the range of the `times`."""
     heads = _heads(connection, target_ids, _OF_OUTCOMES, *_overlapping(times))
     found = _contents(connection, heads, blocks.c["keys"], blocks.c.numbers)
-    ends = [np.empty((0, 2))] + [
-        np.frombuffer(numbers, "<f8").reshape(-1, 2)
-        if numbers
-        else np.full((len(keys) // OUTCOME_ROW.itemsize, 2), np.nan)
-        for keys, numbers in found
-    ]
-    rows = _rows(heads.drop("origin", "restated", "form"), found, OUTCOME_ROW)
-    rows = rows.hstack(pl.DataFrame(np.concatenate(ends), ["lower", "upper"], orient="row"))
+    rows = outcomes_of(heads.drop("origin", "restated", "form", "size"), found)
     category = pl.col("category")
-    return _within(rows, times).with_columns(
-        pl.col("lower", "upper").fill_nan(None), pl.when(category != 0).then(category)
-    )
+    return _within(rows, times).with_columns(pl.when(category != 0).then(category))
 
 
 def outline(connection: sa.Connection, target_ids: Collection[int]) -> pl.DataFrame:
@@ -79,7 +68,7 @@ def outline(connection: sa.Connection, target_ids: Collection[int]) -> pl.DataFr
     found = connection.execute(query.where(live(blocks.c.batch_id))).all()
     schema = pl.Schema({"target": pl.Int32, "origin": pl.Int64})
     heads = pl.DataFrame([row[:2] for row in found], schema, orient="row")
-    return _rows(heads, [row[2:] for row in found], np.dtype([("time", "<i8")])).drop("row")
+    return rows_of(heads, [row[2] for row in found], np.dtype([("time", "<i8")])).drop("row")
 
 
 def holdings(
@@ -121,7 +110,8 @@ def _heads(
 
 def _forecasts(connection: sa.Connection, heads: pl.DataFrame) -> pl.DataFrame:
     heads = heads.sort("block")
-    return _rows(heads, _contents(connection, heads, blocks.c["keys"]), FORECAST_ROW)
+    packed = [keys for (keys,) in _contents(connection, heads, blocks.c["keys"])]
+    return rows_of(heads.drop("size"), packed, FORECAST_ROW)
 
 
 def _contents(connection: sa.Connection, heads: pl.DataFrame, *columns: Any) -> Sequence[Any]:
@@ -129,11 +119,3 @@ def _contents(connection: sa.Connection, heads: pl.DataFrame, *columns: Any) -> 
         return []
     query = sa.select(*columns).where(among(blocks.c.id, heads["block"].to_list()))
     return connection.execute(query.order_by(blocks.c.id)).all()
-
-
-def _rows(heads: pl.DataFrame, found: Sequence[Any], layout: np.dtype[np.void]) -> pl.DataFrame:
-    """A row per record, with the columns that it shares with the rest of its block."""
-    sizes = np.array([len(row[0]) // layout.itemsize for row in found], np.int64)
-    shared = heads.drop("size", strict=False)[np.repeat(np.arange(len(sizes)), sizes)]
-    rows = unpack(b"".join(row[0] for row in found), layout).hstack(shared)
-    return rows.with_columns(pl.Series("row", ranges(np.zeros_like(sizes), sizes)))
