@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from prequent.core.arrays import Bools, Floats, Rows
+from prequent.core.rows import chosen
 
 # A sum of probabilities this close below a level reaches it, so rounding cannot carry a quantile
 # across a gap.
@@ -159,7 +160,7 @@ class Form(Distribution):
         return len(self.numbers)
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(self.numbers[rows], self.labels)
+        return type(self)(chosen(self.numbers, rows), self.labels)
 
     def faults(self) -> Iterator[Fault]:
         """The rules that these numbers break, given that none of them is NaN."""

@@ -1,45 +1,26 @@
-"""Every form of forecast, by the name under which it is stored."""
+"""Every form of forecast, by the name under which it is stored.
 
-from prequent.core.categories import Categories, Event, OrderedCategories
+A form is any subclass of `Form` that states a `name`, in the modules below or in `families/`.
+"""
+
+import pkgutil
+from importlib import import_module
+
+from prequent.core import categories, families, histogram, interval, point, quantiles, samples
 from prequent.core.distribution import Form, Precedence
-from prequent.core.families.bounded import Beta, Triangular, Uniform
-from prequent.core.families.counts import NegativeBinomial, Poisson
-from prequent.core.families.normal import Normal, NormalMixture
-from prequent.core.families.positive import Gamma, LogNormal
-from prequent.core.families.symmetric import Laplace, Logistic, StudentT
-from prequent.core.histogram import Histogram
-from prequent.core.interval import Interval
-from prequent.core.point import Point
-from prequent.core.quantiles import Gridded, Quantiles, Tabulated, TabulatedCounts
-from prequent.core.samples import Samples
 
-_ALL: tuple[type[Form], ...] = (
-    Beta,
-    Categories,
-    Event,
-    Gamma,
-    Gridded,
-    Histogram,
-    Interval,
-    Laplace,
-    Logistic,
-    LogNormal,
-    NegativeBinomial,
-    Normal,
-    NormalMixture,
-    OrderedCategories,
-    Point,
-    Poisson,
-    Quantiles,
-    Samples,
-    StudentT,
-    Tabulated,
-    TabulatedCounts,
-    Triangular,
-    Uniform,
-)
+_MODULES = [categories, histogram, interval, point, quantiles, samples] + [
+    import_module(f"{families.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(families.__path__)
+]
+_FOUND = {
+    form.name: form
+    for module in _MODULES
+    for form in vars(module).values()
+    if isinstance(form, type) and issubclass(form, Form) and "name" in vars(form)
+}
 
-FORMS: dict[str, type[Form]] = {form.name: form for form in _ALL}
+FORMS: dict[str, type[Form]] = dict(sorted(_FOUND.items()))
 FAMILIES: dict[str, type[Form]] = {
     name: form for name, form in FORMS.items() if form.precedence is Precedence.FAMILY
 }

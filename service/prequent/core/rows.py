@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prequent.core.arrays import Bools, Floats, Ints
+from prequent.core.arrays import Bools, Floats, Ints, Rows
 
 # Decorates functions that meet 0/0, log 0 or overflow by design and then settle those cases.
 quiet = np.errstate(divide="ignore", invalid="ignore", over="ignore")
@@ -32,6 +32,13 @@ def dot(matrix: Floats, weights: Floats) -> Floats:
     rule = "ij,j->i" if weights.ndim == 1 else "ij,ij->i"
     total: Floats = np.einsum(rule, np.ascontiguousarray(matrix), np.ascontiguousarray(weights))
     return total
+
+
+def chosen(matrix: Floats, rows: Rows) -> Floats:
+    """`matrix[rows]`. `take` is many times quicker for short rows, but copies a strided matrix."""
+    if isinstance(rows, np.ndarray) and rows.dtype.kind == "i" and matrix.flags.c_contiguous:
+        return matrix.take(rows, axis=0)
+    return matrix[rows]
 
 
 def along(values: Floats, like: Floats | Ints) -> Floats:
