@@ -19,7 +19,7 @@ from scipy.special import ndtri
 
 import prequent
 from harness import cost, shared, unpack
-from prequent.core.cores import thread_count
+from prequent.core.cores import one_blas_thread, thread_count
 from prequent.core.scores import STANDARD_LEVELS
 
 TARGET = "wk inc flu hosp"
@@ -174,7 +174,8 @@ def main(hub=None):
     heads = f"{'theirs, ms':>11}{'ours, ms':>10}{'1 thread':>10}{thread_count():>3} threads"
     print(f"{'':<24}{heads}   their fastest, which has one thread")
     random = np.random.default_rng(0)
-    ratios = {name: compare(name, *case(random)) for name, case in CASES.items()}
+    with one_blas_thread():
+        ratios = {name: compare(name, *case(random)) for name, case in CASES.items()}
     with tempfile.TemporaryDirectory() as work:
         ratios["linear pool"] = pool_against_yardstick(Path(hub or unpack("flusight", work)))
     return ratios

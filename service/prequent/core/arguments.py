@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,20 +81,6 @@ def common_shape(meaning: str, **shapes: Shape) -> Shape:
         ) from None
 
 
-class _Repeated:
-    """The rows of an array that is broadcast, which are copied only when they are asked for."""
-
-    def __init__(self, values: Floats, shape: Shape, tail: Shape) -> None:
-        own = values.shape[: max(values.ndim - len(tail), 0)]
-        self._rows = np.broadcast_to(values, own + tail).reshape(-1, *tail)
-        self._places = np.broadcast_to(np.arange(len(self._rows)).reshape(own), shape)
-
-    def __getitem__(self, run: slice) -> Floats:
-        if len(self._rows) == 1:
-            return self._rows.repeat(len(range(self._places.size)[run]), axis=0)
-        return self._rows.take(self._places.flat[run], axis=0)
-
-
 def in_blocks(
     compute: Callable[..., Floats], shape: Shape, *arguments: tuple[Floats, Shape], width: int
 ) -> Floats:
@@ -102,22 +89,26 @@ def in_blocks(
     Each argument comes with the shape of one of its rows, and is broadcast to `shape` plus that.
     `width` is about how many numbers a row needs in the cache.
     """
-    sources = [
-        values.reshape(-1, *tail)
-        if values.shape == shape + tail
-        else _Repeated(values, shape, tail)
-        for values, tail in arguments
-    ]
-
-    def computed(run: slice) -> Floats:
-        return compute(*[np.ascontiguousarray(source[run]) for source in sources])
-
-    count = math.prod(shape)
-    first = slice(0, block_length(width))
-    results = computed(first)  # which shows the shape of a row's result
+    count, first = math.prod(shape), slice(0, block_length(width))
+    # The first run shows the shape of a row's result.
+    results = compute(*[_rows(values, tail, shape, first) for values, tail in arguments])
     if count > len(results):
         begun, results = results, np.empty((count, *results.shape[1:]))
         results[first] = begun
-        _, *others = blocks(count, width=width)
-        for_each(lambda run: np.copyto(results[run], computed(run)), others)
-    return results.reshape(shape + results.shape[1:])[()]
+
+        def fill(run: slice) -> None:
+            results[run] = compute(*[_rows(values, tail, shape, run) for values, tail in arguments])
+
+        for_each(fill, islice(blocks(count, width=width), 1, None))
+    return results if len(shape) == 1 else results.reshape(shape + results.shape[1:])[()]
+
+
+def _rows(values: Floats, tail: Shape, shape: Shape, run: slice) -> Floats:
+    """That run of `values`, broadcast and with `shape` flattened. No other rows are copied."""
+    full = values if values.shape == shape + tail else np.broadcast_to(values, shape + tail)
+    if len(shape) == 1:
+        return np.ascontiguousarray(full[run])
+    if full.flags.c_contiguous or not shape:
+        return np.ascontiguousarray(full.reshape(-1, *tail)[run])
+    places = np.unravel_index(np.arange(*run.indices(math.prod(shape))), shape)
+    return np.ascontiguousarray(full[places])

@@ -86,7 +86,7 @@ def crps_normal_mixture(
     refuse_negative("sds", sds)
     refuse_negative("weights", shares)
     shares = shares / full[-1] if weights is None else shares
-    totals = np.einsum("...j->...", np.broadcast_to(shares, shares.shape[:-1] + full[-1:]))
+    totals = shares @ np.ones(full[-1]) if shares.shape[-1:] == full[-1:] else shares * full[-1]
     rule = "a forecast's weights must sum to 1. Divide them by their sum."
     refuse("the sum of weights", totals, np.abs(totals - 1) > SUM_TOLERANCE, rule)
     components = [(part, full[-1:]) for part in (means, sds, shares)]
