@@ -90,6 +90,16 @@ def test_a_level_between_distant_normals_is_on_the_near_side(make):
     assert_allclose(values, [[0, 7, 100]], atol=0.2)
 
 
+def test_narrow_members_far_apart_do_not_end_the_search_early(make):
+    random = np.random.default_rng(6)
+    task = np.repeat(np.arange(60), 4)
+    mixture = Mixture(make("normal", random.lognormal(0, 6, (240, 2))), task, np.full(240, 0.25))
+    levels = FINE[::4]
+    values = mixture_quantiles(mixture.members, task, mixture.weights, levels)
+    assert (mixture.cdf(np.nextafter(values, np.inf)) > levels - 1e-11).all()
+    assert (mixture.cdf(np.nextafter(values, -np.inf)) < levels + 1e-11).all()
+
+
 def test_a_pool_is_exact_where_one_members_support_begins(make):
     members = Stack.of([make("normal", [[0, 1]]), make("gamma", [[1, 1]])])
     mixture = Mixture(members, np.zeros(2, int), np.full(2, 0.5))

@@ -127,8 +127,10 @@ def _refine(
         slow: Bools | bool = False
         if step % 3 == 0 and step > 3:
             slow, earlier_width = high - low > earlier_width / 4, high - low
-        x = brackets.trial(halve=slow)
-        closed = (x <= low) | (x >= high)
+        # Beside a steep rise a trial can round onto an end, long before the bracket has closed.
+        just_above = np.nextafter(low, high)
+        closed = just_above >= high
+        x = np.maximum(np.minimum(brackets.trial(halve=slow), np.nextafter(high, low)), just_above)
         if jumps:
             jump = mixture.last_break(x)
             x = np.where(jump > low, jump, x)
