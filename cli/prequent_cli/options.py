@@ -106,7 +106,7 @@ class Output:
             table.send(sys.stdout.buffer, format)
             sys.stdout.flush()
         else:
-            print_table(table.brief(table.frame) if len(table.frame) else table.frame)
+            print_table(*table.glimpse())
         for note in filter(None, [*table.notes, table.staleness]):
             say(note)
 

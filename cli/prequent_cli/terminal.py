@@ -66,15 +66,15 @@ def progress() -> Iterator["Progress"]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def print_table(frame: "pl.DataFrame") -> None:
+def print_table(frame: "pl.DataFrame", whole: bool = True) -> None:
     """A table per target, where there is more to say about each than one row."""
     if frame.is_empty():
         say("There are no rows to show.")
     elif frame.columns[0] != "target" or frame["target"].n_unique() == len(frame) > 1:
-        _print(frame, None)
+        _print(frame, None, whole)
     else:
         for (target,), rows in frame.partition_by("target", as_dict=True).items():
-            _print(rows.drop("target"), str(target))
+            _print(rows.drop("target"), str(target), whole)
 
 
 class _Column(NamedTuple):
@@ -83,7 +83,7 @@ class _Column(NamedTuple):
     numeric: bool
 
 
-def _print(frame: "pl.DataFrame", title: str | None) -> None:
+def _print(frame: "pl.DataFrame", title: str | None, whole: bool) -> None:
     stated = [column for column in frame if column.null_count() < len(frame)]
     if title is not None:
         same = [c for c in stated if c.name in ("origin", "model") and c.n_unique() == 1 < len(c)]
@@ -107,7 +107,8 @@ def _print(frame: "pl.DataFrame", title: str | None) -> None:
     if hidden:
         say(f"No room for {', '.join(hidden.values())}: widen the terminal, or use --format csv.")
     if len(frame) > _MOST_ROWS:
-        say(f"{len(frame) - _MOST_ROWS:,} more rows: use --format csv or --output for all of them.")
+        more = f"{len(frame) - _MOST_ROWS:,}" if whole else "Many"
+        say(f"{more} more rows: use --format csv or --output for all of them.")
 
 
 def _bold(text: str) -> str:

@@ -87,6 +87,7 @@ class Monitor(Workspace):
 
     create_token = access.create_token
     revoke_token = access.revoke_token
+    resume_tokens = access.resume_tokens
     tokens = _as_pandas(access.tokens)
     drop_notifications = status.drop_notifications
     notifications = _as_pandas(status.notifications)

@@ -26,6 +26,7 @@ from prequent.reporting import backtest as views
 from prequent.reporting.selection import Names, listed
 from prequent.reporting.table import Table
 from prequent.reporting.tally import whole
+from prequent.store.spool import Shelf
 
 if TYPE_CHECKING:
     from prequent.engine.replay import Replay
@@ -149,7 +150,9 @@ class _History:
         target = msgspec.structs.replace(inputs.target, chosen=inputs.target.chosen | changes)
         benched = [] if without is None else [ModelRule(glob.escape(without), "benchmark", None)]
         timeline = Timeline(replace(inputs, target=target, rules=[*inputs.rules, *benched]))
-        return Replay(timeline, alarms=False)
+        replay = Replay(timeline, alarms=False)
+        replay.kept_by(Shelf())
+        return replay
 
     def _composite(self, method: str, without: str | None = None) -> pl.DataFrame:
         replay = self._replay(_changes(method), without)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Unpack
 
 import numpy as np
@@ -16,7 +16,7 @@ from prequent.engine.settings import Release, Settings
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.envelopes import Enveloped, Submissions
 from prequent.monitor.forecasts import quantile_levels
-from prequent.monitor.queries import View, period, query
+from prequent.monitor.queries import period, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import bounds as views
 from prequent.reporting.selection import Moment, Names, Selection
@@ -24,11 +24,6 @@ from prequent.reporting.table import Table, stacked
 from prequent.reporting.wording import counted
 
 _MOST_BANDS = 20
-
-
-def submissions_at(view: View, origin: Moment | None) -> Submissions:
-    whole = Submissions.of(view)
-    return replace(whole, view=view.at(origin, whole.timeline.origins.tolist()))
 
 
 def bounds(
@@ -48,8 +43,7 @@ def bounds(
     with query(self, selection) as found:
         frames: list[pl.DataFrame] = []
         points = 0
-        for view in found.views:
-            given = submissions_at(view, origin)
+        for given in (each for view in found.views for each in Submissions.at(view, origin)):
             for part in given.enveloped():
                 kept = (
                     given.credible(part.entries) if credible else np.ones(len(part.entries), bool)
@@ -114,7 +108,7 @@ def pbox(
 ) -> PBox:
     """The envelope of one task, as a `PBox` to compute with. The options are those of `bounds`."""
     with query(self, selection) as found:
-        chosen = [submissions_at(view, origin) for view in found.views]
+        chosen = [given for view in found.views for given in Submissions.at(view, origin)]
         if (count := sum(given.entries["task"].n_unique() for given in chosen)) != 1:
             raise UsageError(
                 f"The selection covers {counted(count, 'task')}, but a p-box is of one. "
@@ -156,7 +150,10 @@ def bounds_record(
             moment = LATEST if as_of is None else period(as_of, view.scope.target.clock)[1]
             view = replace(view, scope=replace(view.scope, last=min(view.scope.last, moment)))
             own = view.groups(groups)
-            judged = stacked(_verdicts(Submissions.of(view), release, moment, bands, own), ())
+            parts = (
+                _verdicts(each, release, moment, bands, own) for each in Submissions.at(view, "all")
+            )
+            judged = stacked(chain.from_iterable(parts), ())
             frames += [views.record(judged, own)] if len(judged) else []
         notes = [] if frames else ["No selected forecast of a quantity has met an outcome yet."]
         return found.table(frames, views.RECORD_COLUMNS, notes=notes, brief=views.brief_record)

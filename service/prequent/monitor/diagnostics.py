@@ -1,8 +1,8 @@
 """The deeper diagnostics: one model against another, reliability, and errors over time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import polars as pl
@@ -21,20 +21,32 @@ from prequent.reporting import reliability as corp
 from prequent.reporting.table import Table
 from prequent.reporting.tally import whole
 
+if TYPE_CHECKING:
+    from prequent.engine.replay import Replay
+
+_ROWS_AT_ONCE = 20_000
 _EVEN_LEVELS = (np.arange(100) + 0.5) / 100
 
 
 class _Source:
-    """The forecasts behind one target's scored rows."""
+    """The forecasts behind some scored rows. It takes `task` as those rows give it."""
 
-    def __init__(self, view: View) -> None:
-        from prequent.engine.timeline import Timeline
-        from prequent.monitor.computation import resume
+    def __init__(self, replay: "Replay") -> None:
+        self.timeline, self._replay = replay.timeline, replay
+        self._serials = self.timeline.tasks["serial"].to_numpy()
 
-        self.timeline = Timeline(view.inputs())
-        self._replay = resume(view.connection, view.stored, self.timeline).finished()
+    @classmethod
+    def each(cls, view: View, rows: pl.DataFrame) -> Iterator[tuple["_Source", pl.DataFrame]]:
+        """The rows, in order of round and in runs that fit in memory."""
+        from prequent.monitor.layouts import replays
+
+        for replay, rounds in replays(view):
+            source = cls(replay)
+            own = rows.filter(pl.col("round").is_in(rounds.tolist()))
+            yield from ((source, part) for part in own.iter_slices(_ROWS_AT_ONCE))
 
     def forecasts(self, task: Ints, model: Ints) -> Stack:
+        task = np.searchsorted(self._serials, task)
         timeline, tasks = self.timeline, np.unique(task)
         panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks)))
         voices, combined = panel.voices, panel.combined
@@ -104,8 +116,9 @@ def compare(
             by = scored.groups(judged.by)
             chunks = scored.counted({*comparison.NEEDED, *by})
             if len(pairs := whole(comparison.paired(rows, first, second) for rows in chunks)):
-                pairs = scored.shown(pairs).with_columns(limit=_Source(view).limits(pairs))
-                frames.append(comparison.comparison(pairs, by, each_round=history))
+                parts = _Source.each(view, pairs)
+                pairs = whole(own.with_columns(limit=source.limits(own)) for source, own in parts)
+                frames.append(comparison.comparison(scored.shown(pairs), by, each_round=history))
         note = (
             f"A difference below zero favours {first!r}. Rounds in which the forecasts lay "
             "unusually far apart are scaled down in it."
@@ -130,9 +143,14 @@ def reliability(
         judged, frames = _current(found, judging), []
         for view, scored in judged.each():
             by = ["target", "model", *scored.groups(judged.by)]
-            if len(rows := whole(scored.counted({*by, "task", "model_number", "outcome"}))):
-                task, model = rows["task"].to_numpy(), rows["model_number"].to_numpy()
-                forecasts = _Source(view).forecasts(task, model)
+            if len(
+                rows := whole(scored.counted({*by, "round", "task", "model_number", "outcome"}))
+            ):
+                parts = [
+                    (own, source.forecasts(own["task"].to_numpy(), own["model_number"].to_numpy()))
+                    for source, own in _Source.each(view, rows)
+                ]
+                rows, forecasts = whole(own for own, _ in parts), Stack.of([f for _, f in parts])
                 chosen = corp.LEVELS if levels is None else levels
                 frames.append(
                     scored.shown(corp.reliability(rows, forecasts, by, chosen, curve=curve))

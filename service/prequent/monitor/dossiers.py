@@ -5,25 +5,30 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from prequent.engine import deadlines
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.events import Alarm
-from prequent.engine.inputs import standing
+from prequent.engine.inputs import ModelRule, standing
 from prequent.engine.settings import COMPOSITE
 from prequent.engine.timeline import Timeline
+from prequent.engine.windows import Windows
 from prequent.monitor import diagnostics, scenarios
+from prequent.monitor.computation import windows_of
+from prequent.monitor.layouts import Versions
 from prequent.monitor.log import log_of
-from prequent.monitor.outlook import as_published, outlook
+from prequent.monitor.outlook import PAST_TIMES, Sight, as_published, outlook
 from prequent.monitor.queries import Query, View, period
 from prequent.monitor.scores import Judged
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.alarms import Log
 from prequent.reporting.calibration import calibration
 from prequent.reporting.explanations import Records
-from prequent.reporting.report import health
 from prequent.reporting.report.dossier import Dossier, Record
 from prequent.reporting.report.findings import alarm_name
+from prequent.reporting.report.health import Activity, changes, health
 from prequent.reporting.report.record import of_models, record
 from prequent.reporting.selection import Moment, Selection
 from prequent.store import copies, runs
@@ -39,55 +44,69 @@ class Request:
     series: str | None
     room: int
 
+    def sight(self, as_of: int, *, alone: bool) -> Sight:
+        return Sight(as_of, self.room, self.series, alone)
+
 
 def dossier(view: View, request: Request) -> Dossier | None:
     """None if the selection leaves the target no round, or no model."""
     clock = view.scope.target.clock
     as_of = LATEST if request.as_of is None else period(request.as_of, clock)[1]
     view = replace(view, scope=replace(view.scope, last=min(view.scope.last, as_of)))
-    timeline = Timeline(view.inputs())
-    scope, every = view.scope, _selected_rounds(view, timeline)
-    so_far = [origin for origin in every if origin <= scope.last]
+    scope, every = view.scope, view.results.origins()
+    windows = windows_of(view.connection, view.stored, scope.target)
+    history = windows.history
+    if not (spans := windows.runs(np.flatnonzero(history.origins <= scope.last))):
+        return None
+    activity = Activity.joined(Activity.of(windows.whole(run), scope, as_of) for run in spans)
+    so_far = [origin for origin in every if origin in activity.origins]
     if not (origins := [origin for origin in so_far if origin >= scope.first]):
         return None
     shares = view.results.weights((EARLIEST, origins[-1]))
     weights = shares.group_by("origin", "model", maintain_order=True).agg(pl.sum("weight"))
-    models = _models(view, timeline, origins, weights)
-    own = [model for model in models["model"] if scope.wants(model)]
-    if not own:
+    models = _models(activity.senders(origins), history.inputs.rules, origins[-1], weights)
+    if not (own := [model for model in models["model"] if scope.wants(model)]):
         return None
-    recent = _since(view, so_far, request)
-    # What came after a past period is no news of that period.
-    until = as_of if so_far == every else scope.last
-    log = _log_until(view, until)
-    found, verdicts, alarms = _judged(
-        view, request, models, log, recent[0] if recent[1:] else EARLIEST
-    )
-    remarks = {
-        model: alarm_name(remark)
-        for model, verdict in verdicts.items()
-        if (remark := log.beside(model, verdict))
-    }
     subject = own[0] if len(own) == 1 else models["model"][0]
     alone = subject != COMPOSITE and bool(scope.models)
-    newest = outlook(
-        view, timeline, origins, as_of=as_of, room=request.room, first=request.series, alone=alone
-    )
-    history = weights.filter(pl.col("origin") >= origins[0])
+    timeline = _newest_rounds(windows, origins)
+    del windows
+    newest = outlook(view, timeline, activity.asked, origins, request.sight(as_of, alone=alone))
+    del timeline
+    recent = _since(view, so_far, request)
+    # What came after a past period is no news of that period.
+    until = as_of if every[-1] <= scope.last else scope.last
+    since = recent[0] if recent[1:] else EARLIEST
+    found, alarms = _judged(view, request, models, _log_until(view, until), since)
+    shown = weights.filter(pl.col("origin") >= origins[0])
     return Dossier(
         scope.target,
         origins=[str(each) for each in clock.exactly(pl.Series([origins[0], origins[-1]]))],
         run=view.stored.run,
         stale=not view.stored.current,
-        record=replace(found, remarks=remarks),
+        record=found,
         outlook=as_published(view, newest, _publishers(view, origins[-1:]).get(origins[-1])),
-        weights=history.with_columns(clock.exactly(history["origin"])),
-        health=health.health(timeline, origins, scope, as_of),
-        changes=health.changes(timeline, recent, scope, until, weights) if recent[1:] else None,
+        weights=shown.with_columns(clock.exactly(shown["origin"])),
+        health=health(history, activity, origins, as_of, _late(view, origins)),
+        changes=changes(history, activity, recent, until, scope.of_models(weights))
+        if recent[1:]
+        else None,
         alarms=alarms,
         subject=subject,
-        has_scenarios=any(timeline.roster.scenarios),
+        has_scenarios=any(history.roster.scenarios),
     )
+
+
+def _newest_rounds(windows: Windows, origins: Sequence[int]) -> Timeline:
+    """The last of those rounds, with as many of the ones that a fan shows as fit in memory."""
+    rounds = np.searchsorted(windows.history.origins, origins[-1 - PAST_TIMES :])
+    return windows.whole(windows.runs(rounds[::-1])[0][::-1])
+
+
+def _late(view: View, origins: Sequence[int]) -> int:
+    span = replace(view.scope, first=origins[0], last=origins[-1])
+    versions = Versions(replace(view, scope=span))
+    return sum(int(deadlines.judged(inputs)["late"].sum()) for inputs in versions)
 
 
 def completed(
@@ -105,26 +124,16 @@ def completed(
     return dossier
 
 
-def _selected_rounds(view: View, timeline: Timeline) -> list[int]:
-    """The origins of the rounds that have any of the selected series and horizons."""
-    origins = view.results.origins()
-    if not view.scope.where and not view.scope.horizons:
-        return origins
-    scope = replace(view.scope, first=EARLIEST, last=LATEST)
-    tasks = scope.named(timeline.tasks, timeline.roster.series)
-    return sorted({*origins} & {*timeline.origins[tasks["round"].unique()].tolist()})
-
-
 def _models(
-    view: View, timeline: Timeline, origins: Sequence[int], weights: pl.DataFrame
+    senders: set[str], rules: Sequence[ModelRule], origin: int, weights: pl.DataFrame
 ) -> pl.DataFrame:
-    """The composite if there is one, and each selected model with its role and newest weight."""
-    names = sorted(health.senders(timeline, origins, view.scope))
-    roles = [standing(name, timeline.inputs.rules)[0] for name in names]
+    """The composite if there is one, and each sender, with its role and weight at that origin."""
+    names = sorted(senders)
+    roles = [standing(name, rules)[0] for name in names]
     rows = pl.DataFrame({"model": [COMPOSITE, *names], "role": [COMPOSITE, *roles]})
     if weights.is_empty():
         rows = rows[1:]
-    newest = weights.filter(pl.col("origin") == origins[-1]).drop("origin")
+    newest = weights.filter(pl.col("origin") == origin).drop("origin")
     return rows.join(newest, "model", "left", maintain_order="left")
 
 
@@ -170,9 +179,9 @@ def _log_until(view: View, until: int) -> Log:
 
 def _judged(
     view: View, request: Request, models: pl.DataFrame, log: Log, since: int
-) -> tuple[Record, dict[str, str], pl.DataFrame]:
-    """The record, the selected models' verdicts, and the alarms that stand or were cleared after
-    `since`. Among those, `new` marks the ones raised after it."""
+) -> tuple[Record, pl.DataFrame]:
+    """The record, and the alarms that stand or were cleared after `since`. Among those, `new`
+    marks the ones raised after it."""
     names = models["model"].to_list()
     entries = [
         entry
@@ -184,17 +193,22 @@ def _judged(
         )
         and not (entry.alarm.cleared and entry.alarm.cleared.at <= since)
     ]
-    log, alone = (
-        replace(log, entries=entries),
-        Query([replace(view, scope=replace(view.scope, models=()))]),
-    )
-    records = Records(log.to_explain)
+    shown = replace(log, entries=entries)
+    alone = Query([replace(view, scope=replace(view.scope, models=()))])
+    records = Records(shown.to_explain)
     with alone.held:
         (scored,) = Judged(alone, {"as_of": request.as_of}).batches
         judged = calibration(records.tapping(of_models(scored.counted, names)), ["model"])
         found = record(scored.counted, judged, models, view.scope)
     verdicts = dict(view.scope.of_models(found.board).select("model", "verdict").iter_rows())
-    table = log.table(records, verdicts)
+    remarks = {
+        model: alarm_name(remark)
+        for model, verdict in verdicts.items()
+        if (remark := log.beside(model, verdict))
+    }
+    table = shown.table(records, verdicts)
     new = {(entry.model, entry.kind) for entry in entries if entry.alarm.raised.at > since}
     marks = [pair in new for pair in table.select("model", "kind").iter_rows()]
-    return found, verdicts, table.with_columns(new=pl.Series(marks, dtype=pl.Boolean))
+    return replace(found, remarks=remarks), table.with_columns(
+        new=pl.Series(marks, dtype=pl.Boolean)
+    )

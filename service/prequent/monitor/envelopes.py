@@ -4,22 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Bools, Ints
+from prequent.core.arrays import Bools, Ints, in_runs
 from prequent.core.envelope import Envelope
 from prequent.core.samples import Samples
 from prequent.core.stack import Stack
-from prequent.engine.clock import LATEST
+from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.columns import opening
 from prequent.engine.events import CALIBRATION_KINDS, alarms_from
 from prequent.engine.inputs import Inputs
 from prequent.engine.records import RETRACTED
 from prequent.engine.support import support
 from prequent.engine.timeline import Timeline
+from prequent.monitor.layouts import Versions
 from prequent.monitor.queries import View
+from prequent.reporting.selection import Moment
 from prequent.store import alarms
+
+_VALUES_AT_ONCE = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -46,22 +50,28 @@ class Submissions:
     timeline: Timeline
 
     @classmethod
-    def of(cls, view: View) -> "Submissions":
-        return cls(view, Timeline(view.inputs(), weigh_scenarios=False, intervals=True))
+    def of(cls, view: View, inputs: Inputs) -> "Submissions":
+        return cls(view, Timeline(inputs, weigh_scenarios=False, intervals=True))
+
+    @classmethod
+    def at(cls, view: View, origin: Moment | None) -> Iterator["Submissions"]:
+        """Those of the rounds that `View.at` would choose, a few rounds at a time."""
+        view = view.at(origin, [])
+        versions = Versions(view)
+        if origin is not None or (view.scope.first, view.scope.last) != (EARLIEST, LATEST):
+            yield from (cls.of(view, inputs) for inputs in versions)
+            return
+        # The newest origin may have nothing but forecasts that were late or retracted.
+        for newest in versions.origins[::-1, None]:
+            if len((given := cls.of(view, versions.at(newest))).timeline):
+                yield replace(given, view=view.at(None, newest.tolist()))
+                return
 
     @classmethod
     def of_samples(cls, view: View, inputs: Inputs) -> "Submissions":
         """Samples alone, including those that a model's quantiles for the task would outrank."""
-        sampled = inputs.forecasts.filter(
-            pl.col("form").is_in([Samples.name, RETRACTED]),
-            pl.col("origin").is_between(view.scope.first, view.scope.last),
-        )
-        # The step is inferred from all the forecasts, and so has to be handed on.
-        chosen = inputs.target.chosen | {"step": str(inputs.step)}
-        target = msgspec.structs.replace(inputs.target, chosen=chosen)
-        narrowed = replace(
-            inputs, target=target, forecasts=sampled, outcomes=inputs.outcomes.clear()
-        )
+        sampled = inputs.forecasts.filter(pl.col("form").is_in([Samples.name, RETRACTED]))
+        narrowed = replace(inputs, forecasts=sampled, outcomes=inputs.outcomes.clear())
         return cls(view, Timeline(narrowed, weigh_scenarios=False))
 
     @cached_property
@@ -80,6 +90,17 @@ class Submissions:
             .join(self.tasks, "task", "semi", maintain_order="left")
         )
 
+    @cached_property
+    def named(self) -> pl.DataFrame:
+        """The entries with their tasks, and with the names of their models and scenarios."""
+        roster = self.timeline.roster
+        rows = self.entries.select("entry", "task", "model", "scenario")
+        rows = rows.join(self.tasks, "task", maintain_order="left")
+        return rows.with_columns(
+            pl.Series(name, names, pl.String).gather(rows[name])
+            for name, names in (("model", roster.models), ("scenario", roster.scenarios))
+        )
+
     def load(self, entries: pl.DataFrame) -> Stack:
         return self.timeline.load(entries["entry"].to_numpy())
 
@@ -89,13 +110,18 @@ class Submissions:
         return Envelope(forecasts, task, bounds.lower, bounds.upper)
 
     def enveloped(self) -> Iterator[Enveloped]:
-        rounds = self.entries["round"].unique(maintain_order=True).to_numpy()
-        for run in self.timeline.chunks(rounds, 5_000_000):
-            entries = self.entries.filter(pl.col("round").is_between(run[0], run[-1]))
+        numbers = self.entries["task"].to_numpy()
+        distinct = numbers[opening(numbers)]
+        places = np.searchsorted(self.tasks["task"].to_numpy(), distinct)
+        sizes = self.timeline.task_sizes[distinct]
+        for run in in_runs(np.arange(len(distinct)), sizes, _VALUES_AT_ONCE):
+            own = distinct[run]
+            first, stop = np.searchsorted(numbers, [own[0], own[-1] + 1])
+            entries, task = self.entries[first:stop], np.searchsorted(own, numbers[first:stop])
             forecasts = self.load(entries)
-            task = np.unique(entries["task"].to_numpy(), return_inverse=True)[1]
-            tasks = self.tasks.join(entries, "task", "semi", maintain_order="left")
-            yield Enveloped(tasks, entries, forecasts, self.envelope(forecasts, task))
+            yield Enveloped(
+                self.tasks[places[run]], entries, forecasts, self.envelope(forecasts, task)
+            )
 
     def credible(self, entries: pl.DataFrame) -> Bools:
         """Which entries are from a model with no open alarm on its calibration at their origin."""

@@ -1,5 +1,6 @@
 """Writes the store, or the composite, as files that other tools and stores can read."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -13,11 +14,13 @@ import polars as pl
 from prequent.engine import deadlines
 from prequent.engine.clock import Clock
 from prequent.engine.inputs import ModelRule, standing
+from prequent.engine.records import allowed
 from prequent.errors import InputError, PrequentError, UsageError
 from prequent.ingest.findings import Refusal
 from prequent.ingest.hub import Hub, open_hub
 from prequent.monitor import configuration, intake, mending, scenarios
-from prequent.monitor.forecasts import issued_in
+from prequent.monitor.composites import Composites, composites
+from prequent.monitor.layouts import Versions
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import native, submission
@@ -47,35 +50,39 @@ def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Nam
     `ingest_export` reads them back to equal results. Runs and notes on alarms are not inputs: a
     backup keeps those.
     """
-    top, manifest, count = Path(folder), [], 1
+    top, manifest = Path(folder), []
     with query(self, {"target": target}) as found, writing(top):
         if top.exists() and any(top.iterdir()):
             raise PrequentError(f"{top} is not empty. Name a new folder.")
         for number, view in enumerate(found.views, 1):
-            held, own = view.inputs(), top / str(number)
-            (own / "forecasts").mkdir(parents=True)
-            for part, table in enumerate(native.forecast_tables(held), 1):
-                table.write_parquet(own / "forecasts" / f"{part}.parquet")
-                count += 1
-            if len(held.outcomes):
-                native.outcome_table(held).write_parquet(own / "outcomes.parquet")
-                count += 1
-            about, counted = held.target, deadlines.counted(held, intervals=True)
-            sent = set(counted.select("model", "origin").unique().rows())
-            step: dict[str, object] = {"step": str(held.step)} if about.horizon_steps else {}
-            rounds = about.clock.telling(held.forecasts["origin"])
-            manifest.append(
-                Exported(
-                    *(about.name, about.clock, about.keys, step | about.declared | about.chosen),
-                    models=list(held.rules),
-                    scenario_priors=dict(held.scenario_priors),
-                    exclusions=[(m, rounds.text(o)) for m, o in held.exclusions if (m, o) in sent],
-                )
-            )
+            manifest.append(_export(view, top / str(number)))
             self.progress("Writing", number, len(found.views))
         top.mkdir(parents=True, exist_ok=True)
         (top / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
-    return count
+    return sum(path.is_file() for path in top.rglob("*"))
+
+
+def _export(view: View, folder: Path) -> Exported:
+    versions, parts = Versions(view), itertools.count(1)
+    held, about = versions.inputs, view.scope.target
+    (folder / "forecasts").mkdir(parents=True)
+    sent = set()
+    for inputs in versions:
+        for table in native.forecast_tables(inputs):
+            table.write_parquet(folder / "forecasts" / f"{next(parts)}.parquet")
+        if held.exclusions:
+            counted = deadlines.counted(inputs, intervals=True)
+            sent.update(counted.select("model", "origin").unique().rows())
+    if len(held.outcomes):
+        native.outcome_table(held).write_parquet(folder / "outcomes.parquet")
+    step: dict[str, object] = {"step": str(held.step)} if about.horizon_steps else {}
+    rounds = about.clock.telling(pl.Series(versions.origins))
+    return Exported(
+        *(about.name, about.clock, about.keys, step | about.declared | about.chosen),
+        models=list(held.rules),
+        scenario_priors=dict(held.scenario_priors),
+        exclusions=[(m, rounds.text(o)) for m, o in held.exclusions if (m, o) in sent],
+    )
 
 
 def ingest_export(self: Workspace, folder: str | os.PathLike[str]) -> list[Receipt]:
@@ -170,10 +177,10 @@ def _mark_as_benchmark(workspace: Workspace, model: str) -> bool:
 
 def _parts(view: View, hub: Hub, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
     """The round's id, with the rows for each of its model tasks that is about this target."""
-    tasks, issued, _ = issued_in(view)
-    if tasks.is_empty():
+    whole = Composites.joined(composites(view))
+    if whole.tasks.is_empty():
         return
-    about, text = hub.targets[view.stored.name], tasks.cast(pl.String)
+    about, text = hub.targets[view.stored.name], whole.tasks.cast(pl.String)
     origin = text["origin"][0]
     ids = text.select(
         *(pl.col(column_of(key)).alias(key) for key in view.scope.target.keys),
@@ -187,12 +194,10 @@ def _parts(view: View, hub: Hub, notes: list[str]) -> Iterator[tuple[str, pl.Dat
         if not dated and hub.deadlines.get(f"{round_['round_id']}-") != origin:
             continue
         for model_task in filter(partial(_is_about, about.selector), round_["model_tasks"]):
-            if len(rows := submission.rows(model_task, ids, issued.composite, notes)):
+            if len(rows := submission.rows(model_task, ids, whole.issued.composite, notes)):
                 yield origin if dated else round_["round_id"], rows
 
 
 def _is_about(selector: dict[str, str], model_task: Any) -> bool:
     listed = model_task["task_ids"]
-    return all(
-        value in submission.allowed(listed.get(name, {})) for name, value in selector.items()
-    )
+    return all(value in allowed(listed.get(name, {})) for name, value in selector.items())

@@ -1,32 +1,34 @@
 """The tables of what was forecast: composites, members, weights and the audit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Floats, Ints
+from prequent.core.arrays import Floats
 from prequent.core.stack import Stack
-from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.clock import EARLIEST, LATEST, Clock
 from prequent.engine.issued import Issued
 from prequent.engine.methods.adaptive import uncorrected
-from prequent.engine.results import Heading, Publication
+from prequent.engine.results import Publication
 from prequent.engine.settings import COMPOSITE, POOL
 from prequent.errors import UsageError
+from prequent.monitor.composites import Composites, composites
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import forecasts as views
 from prequent.reporting.answers import NO_SPREAD
 from prequent.reporting.selection import Moment, Scope, Selection, listed
-from prequent.reporting.table import Table, stacked
+from prequent.reporting.table import Table, by_target, stacked
 from prequent.reporting.tally import Sums
 from prequent.store.publications import published
 
 _WEIGHTS = ("target", "origin", "scenario", "model", "weight")
 _MOST_LEVELS = 1000
+_FORECASTS_AT_ONCE = 100_000
 
 
 def forecast(
@@ -47,26 +49,20 @@ def forecast(
         raise UsageError("A run keeps only the composite. Leave out --run or --model.")
     with query(self, selection) as found:
         if run is not None:
-            frames = [
-                _composites(
-                    [(each.heading, each.composite)], each.catalogue.roster.series, scope, levels
-                )
-                for scope, each in _published(found.views, run)
-            ]
+            pieces = (piece for view in found.views for piece in _published(view, run))
+            frames = [_as_published(*piece, levels) for piece in pieces]
             return Table(stacked(frames, views.COLUMNS), brief=views.side_by_side)
         frames, notes = [], set[str]()
-        for view in found.computed:
-            whole, view = view, view.at(origin, view.results.origins())
-            if view.scope.wants(COMPOSITE):
-                rounds = list(view.results.rounds(view.scope.first, view.scope.last))
-                notes |= _caveats(rounds[-1][1]) if rounds else set()
-                composites = [(heading, issued.composite) for heading, issued in rounds]
-                series = view.catalogue.roster.series
-                frames.append(_composites(composites, series, view.scope, levels))
-            if POOL in view.scope.models and POOL not in view.catalogue.roster.models:
-                frames.append(_pools(view, levels))
-            if set(view.scope.models) - {COMPOSITE}:
-                frames += _submitted(whole, origin, levels)
+        chosen = [view.at(origin, view.results.origins()) for view in found.computed]
+        for part in composites(*(view for view in chosen if view.scope.wants(COMPOSITE))):
+            frames.append(_values(part, COMPOSITE, part.issued.composite, levels))
+            notes |= _caveats(part.issued)
+        pooled = (v for v in chosen if POOL in {*v.scope.models} - {*v.catalogue.roster.models})
+        for part in composites(*pooled):
+            frames.append(_values(part, POOL, uncorrected(part.issued), levels))
+        if set(listed(selection.get("model"))) - {COMPOSITE}:
+            frames += [each for view in found.computed for each in _submitted(view, origin, levels)]
+            frames = [by_target(frames)]
         return found.table(frames, views.COLUMNS, notes=[*notes], brief=views.side_by_side)
 
 
@@ -85,63 +81,39 @@ def _caveats(issued: Issued) -> set[str]:
     return {NO_SPREAD} if len(issued.sizes) and issued.per_task["unspread"].any() else set()
 
 
-def _published(found: Sequence[View], run: int) -> list[tuple[Scope, Publication]]:
-    return [
-        (replace(view.scope, target=publication.catalogue.target), publication)
-        for view in found
-        for publication in published(view.connection, run, view.stored.id)
-    ]
+def _published(view: View, run: int) -> Iterator[tuple[Scope, Publication]]:
+    for piece in published(view.connection, run, view.stored.id):
+        yield replace(view.scope, target=piece.catalogue.target), piece
 
 
-def _composites(
-    rounds: Sequence[tuple[Heading, Stack]],
-    series: Sequence[str],
-    scope: Scope,
-    levels: Floats | None,
-) -> pl.DataFrame:
-    frames = []
-    for _, run in groupby(rounds, lambda each: levels is None and each[0].levels.tobytes()):
-        headings, composites = zip(*run, strict=True)
-        tasks = views.tasks_of(headings, series, scope)
-        chosen = Stack.of(composites).take(tasks["row"].to_numpy())
-        rows = tasks.select(*scope.task_columns, model=pl.lit(COMPOSITE))
-        # Members may state only the ends of their intervals, but a reader needs the middle too.
-        own = np.union1d(headings[0].levels, [0.5]) if levels is None else levels
-        frames.append(views.values(rows, chosen, own))
-    return stacked(frames, ())
+def _values(part: Composites, model: str, forecasts: Stack, levels: Floats | None) -> pl.DataFrame:
+    rows = part.tasks.select(*part.columns, model=pl.lit(model))
+    return views.values(rows, forecasts, _with_median(part.levels) if levels is None else levels)
 
 
-def _pools(view: View, levels: Floats | None) -> pl.DataFrame:
-    rounds = view.results.rounds(view.scope.first, view.scope.last)
-    pools = [(heading, uncorrected(issued)) for heading, issued in rounds]
-    frame = _composites(pools, view.catalogue.roster.series, view.scope, levels)
-    return frame.with_columns(model=pl.lit(POOL)) if len(frame) else frame
+def _with_median(levels: Floats) -> Floats:
+    """Members may state only the ends of their intervals, but a reader needs the middle too."""
+    return np.array(sorted({*levels.tolist(), 0.5}))
 
 
-def _submitted(view: View, origin: Moment | None, levels: Floats | None) -> list[pl.DataFrame]:
-    from prequent.engine.timeline import Timeline
+def _as_published(scope: Scope, piece: Publication, levels: Floats | None) -> pl.DataFrame:
+    tasks = views.tasks_of([piece.heading], piece.catalogue.roster.series, scope)
+    rows = tasks.select(*scope.task_columns, model=pl.lit(COMPOSITE))
+    own = _with_median(piece.heading.levels) if levels is None else levels
+    return views.values(rows, piece.composite.take(tasks["row"].to_numpy()), own)
 
-    timeline = Timeline(view.inputs(), weigh_scenarios=False, intervals=True)
-    roster, scope = timeline.roster, view.at(origin, timeline.origins.tolist()).scope
-    wanted = [number for number, model in enumerate(roster.models) if scope.wants(model)]
-    entries = timeline.entries.select("task", "model", "scenario").with_row_index("entry")
-    entries = entries.filter(pl.col("model").is_in(wanted)).join(timeline.tasks, "task")
-    rows = scope.named(entries.sort("entry"), roster.series).with_columns(
-        pl.col("model").replace_strict(dict(enumerate(roster.models)), return_dtype=pl.String),
-        pl.col("scenario").replace_strict(
-            dict(enumerate(roster.scenarios)), return_dtype=pl.String
-        ),
-    )
-    shown = [*scope.task_columns, *(["scenario"] if any(roster.scenarios) else []), "model"]
-    forecasts = timeline.load(rows["entry"].to_numpy())
-    return [
-        views.values(
-            own.select(shown),
-            forecasts.take(own["index"].to_numpy()),
-            timeline.levels[own["round"][0]][0] if levels is None else levels,
-        )
-        for own in rows.with_row_index().partition_by("round" if levels is None else "target")
-    ]
+
+def _submitted(view: View, origin: Moment | None, levels: Floats | None) -> Iterator[pl.DataFrame]:
+    from prequent.monitor.envelopes import Submissions
+
+    for given in Submissions.at(view, origin):
+        timeline, rows = given.timeline, given.named
+        scenario = ["scenario"] if any(timeline.roster.scenarios) else []
+        shown = [*view.scope.task_columns, *scenario, "model"]
+        for own in rows.partition_by("round") if levels is None else [rows]:
+            for part in own.iter_slices(_FORECASTS_AT_ONCE):
+                chosen = timeline.levels[part["round"][0]][0] if levels is None else levels
+                yield views.values(part.select(shown), given.load(part), chosen)
 
 
 def weights(
@@ -153,101 +125,88 @@ def weights(
 ) -> Table:
     """The members' weights in one round, or in "all". By default, what a next round would get."""
     with query(self, selection) as found:
-        if run is not None:
-            frames = [
-                _as_shown(
-                    pl.DataFrame(
-                        each.weights, ["scenario", "model", "weight"], orient="row"
-                    ).with_columns(origin=pl.lit(each.heading.origin, pl.Int64)),
-                    scope,
-                )
-                for scope, each in _published(found.views, run)
-                if each.weights
-            ]
-            return Table(stacked(frames, _WEIGHTS))
         frames = []
-        for view in found.computed:
-            by_task = bool(view.scope.horizons or view.scope.where)
-            view = view.at(origin, view.results.origins() if by_task else [])
-            span = (view.scope.first, view.scope.last)
-            if by_task:
-                rows = _weights_in_tasks(view)
-            else:
-                rows = view.results.weights(
-                    None if origin is None and span == (EARLIEST, LATEST) else span
-                )
-            frames.append(_as_shown(rows, view.scope))
-        return found.table(frames, _WEIGHTS)
+        for _, alike in groupby(found.computed if run is None else found.views, _clock):
+            own = list(alike)
+            parts = (
+                (view, _weights(view, origin) if run is None else _published_weights(view, run))
+                for view in own
+            )
+            rows = stacked(
+                (each.with_columns(target=pl.lit(v.stored.name)) for v, each in parts), ()
+            )
+            frames += [_as_shown(rows, own[0].scope)] if len(rows) else []
+        return found.table(frames, _WEIGHTS) if run is None else Table(stacked(frames, _WEIGHTS))
+
+
+def _clock(view: View) -> Clock:
+    return view.scope.target.clock
+
+
+def _weights(view: View, origin: Moment | None) -> pl.DataFrame:
+    if view.scope.horizons or view.scope.where:
+        return _weights_in_tasks(view.at(origin, view.results.origins()))
+    scope = view.at(origin, []).scope
+    span = (scope.first, scope.last)
+    return view.results.weights(None if origin is None and span == (EARLIEST, LATEST) else span)
+
+
+def _published_weights(view: View, run: int) -> pl.DataFrame:
+    """Every piece of a publication has all its weights."""
+    pieces = islice(published(view.connection, run, view.stored.id), 1)
+    rows = [(piece.heading.origin, *each) for piece in pieces for each in piece.weights]
+    return pl.DataFrame(rows, _WEIGHTS[1:], orient="row")
 
 
 def _as_shown(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
-    rows = scope.of_models(rows).sort(
-        "origin", "weight", "model", "scenario", descending=[False, True, False, False]
-    )
+    rows = scope.of_models(rows).sort("target", "origin", -pl.col("weight"), "model", "scenario")
     return rows.select(
-        pl.lit(scope.target.name).alias("target"),
+        "target",
         scope.target.clock.exactly(rows["origin"]),
         pl.col("scenario").replace("", None),
-        pl.exclude("origin", "scenario"),
-    ).filter(pl.col("model").is_not_null())
+        pl.exclude("target", "origin", "scenario"),
+    )
 
 
 def _weights_in_tasks(view: View) -> pl.DataFrame:
-    voices = _scenario_voices(view) if any(view.catalogue.roster.scenarios) else _voices(view)
-    if voices.is_empty():
-        return view.results.weights((LATEST, LATEST))
     sums = Sums(["origin", "scenario", "model"])
-    sums.add(voices, {"weight": pl.col("weight")})
-    return sums.frame().with_columns(pl.col("weight") / pl.sum("weight").over("origin"))
+    for voices in (_scenario_voices if any(view.catalogue.roster.scenarios) else _voices)(view):
+        sums.add(voices, {"weight": pl.col("weight")})
+    if (totals := sums.frame()).is_empty():
+        return totals
+    return totals.with_columns(pl.col("weight") / pl.sum("weight").over("origin"))
 
 
-def _scenario_voices(view: View) -> pl.DataFrame:
+def _voices(view: View) -> Iterator[pl.DataFrame]:
+    models = pl.Series(view.catalogue.roster.models)
+    for part in composites(view):
+        notes = part.issued.per_voice
+        origin = np.repeat(part.tasks["tick"].to_numpy(), part.issued.sizes)
+        model = models.gather(notes["model"].astype(int))
+        yield pl.DataFrame(
+            {"origin": origin, "scenario": "", "model": model, "weight": notes["weight"]}
+        )
+
+
+def _scenario_voices(view: View) -> Iterator[pl.DataFrame]:
     """The results keep each model's weight in a task. Its scenarios' shares are in the inputs."""
-    from prequent.engine.timeline import Timeline
-    from prequent.monitor.computation import resume
+    from prequent.monitor.layouts import replays
 
-    timeline = Timeline(view.inputs())
-    roster = timeline.roster
-    tasks = view.scope.named(timeline.tasks.filter("combined"), roster.series)["task"].to_numpy()
-    if not len(tasks):
-        return pl.DataFrame()
-    issued = resume(view.connection, view.stored, timeline).finished().issued(tasks)
-    forecasts = timeline.load(timeline.entries_of(tasks))
-    members = timeline.panel(tasks, forecasts).members
-    author = members.model if members.author is None else members.author
-    return pl.DataFrame(
-        {
-            "origin": timeline.origins[members.tasks.round[members.task]],
-            "scenario": pl.Series(roster.scenarios).gather(members.scenario),
-            "model": pl.Series(roster.models).gather(author),
-            "weight": issued.per_voice["weight"][members.voice] * members.scenario_share,
-        }
-    )
-
-
-def _voices(view: View) -> pl.DataFrame:
-    tasks, issued, origins = issued_in(view)
-    if tasks.is_empty():
-        return tasks
-    return pl.DataFrame(
-        {
-            "origin": np.repeat(origins, issued.sizes),
-            "scenario": "",
-            "model": pl.Series(view.catalogue.roster.models)[issued.per_voice["model"].astype(int)],
-            "weight": issued.per_voice["weight"],
-        }
-    )
-
-
-def issued_in(view: View) -> tuple[pl.DataFrame, Issued, Ints]:
-    """The selected tasks, what was issued for them, and their origins as ticks."""
-    rounds = list(view.results.rounds(view.scope.first, view.scope.last))
-    headings = [heading for heading, _ in rounds]
-    tasks = views.tasks_of(headings, view.catalogue.roster.series, view.scope)
-    rows = tasks["row"].to_numpy()
-    origins = np.repeat([each.origin for each in headings], [len(each.series) for each in headings])
-    issued = Issued.of([issued for _, issued in rounds]).take(rows)
-    return tasks.select(view.scope.task_columns), issued, origins[rows]
+    for replay, _ in replays(view):
+        timeline, roster = replay.timeline, replay.timeline.roster
+        chosen = view.scope.named(timeline.tasks.filter("combined"), roster.series)
+        if len(tasks := chosen["task"].to_numpy()):
+            members = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks))).members
+            weight = replay.issued(tasks).per_voice["weight"][members.voice]
+            author = members.model if members.author is None else members.author
+            yield pl.DataFrame(
+                {
+                    "origin": timeline.origins[members.tasks.round[members.task]],
+                    "scenario": pl.Series(roster.scenarios).gather(members.scenario),
+                    "model": pl.Series(roster.models).gather(author),
+                    "weight": weight * members.scenario_share,
+                }
+            )
 
 
 def audit(
@@ -257,9 +216,8 @@ def audit(
     them. For the newest round, or for one `origin`, or for "all"."""
     with query(self, selection) as found:
         frames, notes = [], set[str]()
-        for view in found.computed:
-            tasks, issued, _ = issued_in(view.at(origin, view.results.origins()))
-            if len(tasks) and not view.scope.target.categorical:
-                frames.append(views.audit(tasks, issued))
-                notes |= _caveats(issued)
+        numeric = [view for view in found.computed if not view.scope.target.categorical]
+        for part in composites(*(view.at(origin, view.results.origins()) for view in numeric)):
+            frames.append(views.audit(part.tasks.select(part.columns), part.issued))
+            notes |= _caveats(part.issued)
         return found.table(frames, views.AUDIT_COLUMNS, notes=[*notes], brief=views.audit_shares)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import msgspec
 import polars as pl
@@ -20,6 +20,9 @@ from prequent.store import batches as ledger
 from prequent.store import inputs
 from prequent.store import runs as history
 from prequent.store import targets as stored_targets
+
+if TYPE_CHECKING:
+    from prequent.monitor.layouts import Versions
 
 
 def targets(self: Workspace, *, target: Names = None) -> Table:
@@ -66,18 +69,27 @@ def models(self: Workspace, **selection: Unpack[Selection]) -> Table:
     with query(self, selection) as found:
         frames = []
         for view in found.views:
-            held = view.inputs()
-            sent = _versions(view, deadlines.judged(held), held.horizons).group_by(
-                "target", "model"
+            versions = _stored(view)
+            parts = [
+                _versions(view, deadlines.judged(held), held.horizons)
+                .group_by("target", "model", "origin")
+                .agg(pl.sum("stands", "late"))
+                for held in versions
+            ]
+            if (sent := stacked(parts, ())).is_empty():
+                continue
+            table = (
+                sent.group_by("target", "model")
+                .agg(
+                    forecasts=pl.sum("stands"),
+                    late=pl.sum("late"),
+                    rounds=pl.len(),
+                    first_origin=pl.min("origin"),
+                    last_origin=pl.max("origin"),
+                )
+                .sort("model")
             )
-            table = sent.agg(
-                forecasts=pl.sum("stands"),
-                late=pl.sum("late"),
-                rounds=pl.col("origin").n_unique(),
-                first_origin=pl.min("origin"),
-                last_origin=pl.max("origin"),
-            ).sort("model")
-            standings = [standing(model, held.rules) for model in table["model"]]
+            standings = [standing(model, versions.inputs.rules) for model in table["model"]]
             roles = pl.DataFrame(standings, {"role": pl.String, "prior": pl.Float64}, orient="row")
             frames.append(table[:, :2].hstack(roles).hstack(table[:, 2:]))
     table = stacked(frames, ("target", "model", "role", "prior"))
@@ -88,14 +100,19 @@ def late(self: Workspace, **selection: Unpack[Selection]) -> Table:
     """The forecasts that were issued after their deadline. They are kept, and enter nothing."""
     with query(self, selection) as found:
         frames = []
-        for view in found.views:
-            held = view.inputs()
+        for view, held in ((each, own) for each in found.views for own in _stored(each)):
             rows = _versions(view, deadlines.judged(held).filter("late"), held.horizons)
             clock = view.scope.target.clock
             issued_at = clock.show(rows["issued"]).alias("issued_at")
             columns = [*view.scope.task_columns, "model"]
             frames.append(rows.select(*columns, issued_at).sort(columns))
     return Table(stacked(frames, ("target", "origin", "time", "model", "issued_at")))
+
+
+def _stored(view: View) -> "Versions":
+    from prequent.monitor.layouts import Versions
+
+    return Versions(view)
 
 
 def _versions(
@@ -121,7 +138,7 @@ def outcomes(
         frames = []
         for view in found.views:
             scope, clock = view.scope, view.scope.target.clock
-            rows = knowledge.releases(view.inputs()).filter("changed")
+            rows = knowledge.releases(_stored(view).inputs).filter("changed")
             if as_of is not None:
                 rows = rows.filter(pl.col("as_of") <= period(as_of, clock)[1])
             if not versions:

@@ -1,6 +1,6 @@
 """Reads a target's newest round for a report, with the rounds and outcomes that lead up to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,38 +9,45 @@ import polars as pl
 from prequent.core.stack import Stack
 from prequent.engine import knowledge
 from prequent.engine.clock import EARLIEST, LATEST
-from prequent.engine.issued import Issued
-from prequent.engine.results import Heading
 from prequent.engine.timeline import Timeline
+from prequent.monitor.composites import Composites, composites
 from prequent.monitor.envelopes import Submissions
 from prequent.monitor.queries import View
 from prequent.monitor.sliders import mixer
 from prequent.reporting import forecasts as views
 from prequent.reporting.report.dossier import LEVELS, Outlook, with_series
-from prequent.store import runs
+from prequent.reporting.tally import whole
+from prequent.store.publications import published
 
-_PAST_TIMES = 30
+PAST_TIMES = 30
 _MOST_SERIES = 1000
 _TASK = ("series", "time", "horizon")
 
 
 @dataclass(frozen=True)
-class Rounds:
-    """Stored rounds. `tasks` has the selected ones, and `row` is a place in `issued`."""
+class Sight:
+    """What to show: the largest series that fit in about `room` rows, after the one named `first`.
 
-    tasks: pl.DataFrame
-    issued: Issued
+    With `alone` the report is about one model, and leaves out how the composite is made.
+    """
 
-    @classmethod
-    def of(cls, view: View, rounds: Sequence[tuple[Heading, Issued]]) -> "Rounds":
-        headings = [heading for heading, _ in rounds]
-        scope = replace(view.scope, first=EARLIEST, last=LATEST)
-        tasks = views.tasks_of(headings, view.catalogue.roster.series, scope)
-        return cls(with_series(tasks, scope.keys), Issued.of([each for _, each in rounds]))
+    as_of: int
+    room: int
+    first: str | None
+    alone: bool
 
-    def forecasts(self, tasks: pl.DataFrame, columns: Sequence[str] = _TASK) -> pl.DataFrame:
-        chosen = self.issued.composite.take(tasks["row"].to_numpy())
-        return summarised(tasks.select(columns), chosen)
+
+def _stored(view: View, origins: Sequence[int]) -> Iterator[Composites]:
+    if origins:
+        scope = replace(view.scope, first=origins[0], last=origins[-1])
+        for part in composites(replace(view, scope=scope)):
+            yield replace(part, tasks=with_series(part.tasks, scope.keys))
+
+
+def _forecasts(part: Composites, *more: str) -> pl.DataFrame:
+    if part.tasks.is_empty():
+        return pl.DataFrame(schema=dict.fromkeys(_TASK, pl.Null) | {"series": pl.String})
+    return summarised(part.tasks.select(*_TASK, *more), part.issued.composite)
 
 
 def summarised(rows: pl.DataFrame, forecasts: Stack) -> pl.DataFrame:
@@ -52,66 +59,63 @@ def summarised(rows: pl.DataFrame, forecasts: Stack) -> pl.DataFrame:
 
 
 def outlook(
-    view: View,
-    timeline: Timeline,
-    origins: Sequence[int],
-    *,
-    as_of: int,
-    room: int,
-    first: str | None,
-    alone: bool,
+    view: View, timeline: Timeline, asked: pl.DataFrame, origins: Sequence[int], sight: Sight
 ) -> Outlook:
-    """The largest series that fit in about `room` rows, after the one named `first`.
-
-    With `alone` the report is about one model, and leaves out how the composite is made.
-    """
-    *earlier, last = view.results.rounds(origins[-1 - _PAST_TIMES :][0], origins[-1])
-    newest, past = Rounds.of(view, [last]), Rounds.of(view, earlier)
-    composite = newest.forecasts(newest.tasks)
-    entries = _entries(view, timeline, origins[-1:])
-    names = _by_size(composite, first)
-    times = min(max(_PAST_TIMES, 3 * composite["time"].n_unique()), 5 * _PAST_TIMES)
-    fitting = room // (2 * times + len(entries) // max(len(names), 1))
+    """`timeline` has the last of the `origins`, and `asked` the outcomes of what was forecast."""
+    before, entries = origins[-1 - PAST_TIMES : -1], _entries(view, timeline, origins[-1:])
+    parts = [_forecasts(part) for part in _stored(view, origins[-1:])]
+    composite = whole(parts or [_forecasts(Composites.joined([]))])
+    names = _by_size(composite, sight.first)
+    times = min(max(PAST_TIMES, 3 * composite["time"].n_unique()), 5 * PAST_TIMES)
+    fitting = sight.room // (2 * times + len(entries) // max(len(names), 1))
     series = names[: min(max(fitting, 1), _MOST_SERIES)]
     shown = pl.col("series").is_in(series)
-    tasks, entries = newest.tasks.filter(shown), entries.filter(shown)
+    composite, entries = composite.filter(shown), entries.filter(shown)
+    newest, past = (
+        Composites.joined(part.filter(shown) for part in _stored(view, own))
+        for own in (origins[-1:], before)
+    )
     forecasts = timeline.load(entries["entry"].to_numpy())
     scenario = ["scenario"] if any(timeline.roster.scenarios) else []
-    outcomes = _around(_outcomes(view, timeline, as_of).filter(shown), tasks, times)
-    track = _track(past.tasks.filter(shown), tasks, outcomes, times)
-    members = summarised(entries.select(*_TASK, "model", *scenario), forecasts)
+    outcomes = _around(
+        _outcomes(view, timeline, asked, sight.as_of).filter(shown), composite, times
+    )
+    track = _track(past.tasks.with_row_index("row"), composite, outcomes, times)
     found = Outlook(
         series,
         names,
-        composite.filter(shown),
-        members,
-        track=past.forecasts(track, (*_TASK, "origin")),
+        composite,
+        members=summarised(entries.select(*_TASK, "model", *scenario), forecasts),
+        track=_forecasts(past.take(track["row"].to_numpy()), "origin"),
         outcomes=outcomes,
-        audit=pl.DataFrame() if alone else _audit(view, newest, tasks),
+        audit=pl.DataFrame() if sight.alone else _audit(view, newest),
         envelope=_envelope(Submissions(view, timeline), entries, forecasts),
     )
-    if "median" not in composite.columns or tasks.is_empty():
+    if "median" not in composite.columns or composite.is_empty():
         return found
-    if alone and len(entries) and not scenario:
-        earlier_entries = _entries(view, timeline, origins[-1 - _PAST_TIMES : -1]).filter(shown)
-        own = _track(earlier_entries, tasks, outcomes, times)
+    if sight.alone and len(entries) and not scenario:
+        own = _track(_entries(view, timeline, before).filter(shown), composite, outcomes, times)
         given = timeline.load(own["entry"].to_numpy())
         return replace(found, own_track=summarised(own.select(*_TASK, "origin"), given))
     # Results that are out of date no longer line up with the inputs.
-    if alone or not view.stored.current:
+    if sight.alone or not view.stored.current:
         return found
-    return replace(found, mixer=mixer(view, timeline, origins[-1], newest.issued, series, room))
+    return replace(found, mixer=mixer(view, timeline, newest, series, sight.room))
 
 
 def as_published(view: View, now: Outlook, run: int | None) -> Outlook:
     """Adds what that run published for the round, if a later input or setting has changed it."""
-    publication = run and runs.published(view.connection, run, view.stored.id)
-    if not publication or "median" not in now.composite.columns:
+    if not run or "median" not in now.composite.columns:
         return now
-    scope = replace(view.scope, target=publication.catalogue.target)
-    tasks = views.tasks_of([publication.heading], publication.catalogue.roster.series, scope)
-    tasks = with_series(tasks, scope.keys).filter(pl.col("series").is_in(now.series))
-    then = summarised(tasks.select(_TASK), publication.composite.take(tasks["row"].to_numpy()))
+    parts = []
+    for piece in published(view.connection, run, view.stored.id):
+        scope = replace(view.scope, target=piece.catalogue.target)
+        tasks = views.tasks_of([piece.heading], piece.catalogue.roster.series, scope)
+        tasks = with_series(tasks, scope.keys).filter(pl.col("series").is_in(now.series))
+        parts.append(summarised(tasks.select(_TASK), piece.composite.take(tasks["row"].to_numpy())))
+    if not parts:
+        return now
+    then = whole(parts)
     same = then.sort(_TASK).equals(now.composite.sort(_TASK))
     return replace(now, published_by=run, published=then.clear() if same else then)
 
@@ -160,6 +164,8 @@ def _by_size(composite: pl.DataFrame, first: str | None) -> list[str]:
 def _track(
     tasks: pl.DataFrame, newest: pl.DataFrame, outcomes: pl.DataFrame, times: int
 ) -> pl.DataFrame:
+    if tasks.is_empty():
+        return tasks
     ahead = tasks.filter(pl.col("horizon") >= 0)
     if newest["time"].count():
         ahead = ahead.filter(pl.col("time") < pl.lit(newest["time"]).min())
@@ -172,10 +178,10 @@ def _latest(rows: pl.DataFrame, times: int) -> pl.DataFrame:
     return rows.filter(pl.col("time").rank("dense", descending=True) <= times)
 
 
-def _outcomes(view: View, timeline: Timeline, as_of: int) -> pl.DataFrame:
+def _outcomes(view: View, timeline: Timeline, asked: pl.DataFrame, as_of: int) -> pl.DataFrame:
     """The release that forecasts are judged on. The latest is also known for times with none."""
     key = ["series", "time"]
-    rows = timeline.tasks.select(*key, value=pl.Series(timeline.outcomes(None, as_of)))
+    rows = asked.select(*key, "value")
     if timeline.settings.release in (None, "latest"):
         known = timeline.released.filter(pl.col("as_of") <= as_of).filter(knowledge.ends("outcome"))
         rows = pl.concat([known.select(*key, "value"), rows])
@@ -197,8 +203,8 @@ def _around(outcomes: pl.DataFrame, newest: pl.DataFrame, times: int) -> pl.Data
     return pl.concat([before, outcomes.filter(pl.col("time").is_between(asked.min(), asked.max()))])
 
 
-def _audit(view: View, newest: Rounds, tasks: pl.DataFrame) -> pl.DataFrame:
-    if tasks.is_empty() or view.scope.target.categorical:
+def _audit(view: View, newest: Composites) -> pl.DataFrame:
+    if newest.tasks.is_empty() or view.scope.target.categorical:
         return pl.DataFrame()
-    rows = views.audit(tasks.select(_TASK), newest.issued.take(tasks["row"].to_numpy()))
+    rows = views.audit(newest.tasks.select(_TASK), newest.issued)
     return rows.filter(pl.col("adjustment").is_finite())

@@ -13,7 +13,7 @@ from prequent.engine.clock import EARLIEST, LATEST, Clock
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.results import Catalogue
 from prequent.engine.settings import COMPOSITE, POOL, Target
-from prequent.errors import UsageError
+from prequent.errors import UsageError, check_keywords
 from prequent.monitor.workspace import Workspace, unknown, with_data
 from prequent.reporting.selection import Moment, Names, Scope, Selection, listed
 from prequent.reporting.table import Table, stacked
@@ -106,8 +106,7 @@ def query(workspace: Workspace, selection: Selection) -> Iterator[Query]:
 
 
 def select(connection: sa.Connection, selection: Selection) -> Query:
-    if strange := selection.keys() - Selection.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(strange)!r}")
+    check_keywords(selection, Selection.__optional_keys__)
     chosen = with_data(connection, listed(selection.get("target")))
     check_models(connection, listed(selection.get("model")))
     keys = {key for _, target in chosen for key in target.keys}

@@ -137,7 +137,7 @@ def ask(
                 frames.append(answers.by_task(pieces, view.scope.task_columns, question))
     for pattern in priors or {}:
         if names and not any(fits(name, pattern) for name in names):
-            raise unknown("model", pattern, names)
+            raise unknown("model or scenario", pattern, names)
     table = stacked(frames, answers.COLUMNS)
     return Table(table, [*dict.fromkeys(notes), *_as_notes(table)], brief=answers.brief)
 
@@ -147,7 +147,7 @@ def _enveloped(
 ) -> tuple[View, list[pl.DataFrame]]:
     """The view cut to its newest round, and the answers of the envelope that `bounds` shows."""
     view = view.at(origin, [])
-    everyone = Submissions.of(replace(view, scope=replace(view.scope, models=())))
+    everyone = Submissions.of(replace(view, scope=replace(view.scope, models=())), view.inputs())
     if everyone.entries.is_empty():
         return view, []
     newest = everyone.entries["origin"][-1]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,6 @@ from prequent.store import scores
 from prequent.store.codec import unpack
 
 _CHUNK_ROWS = 65_000
-_Packed: TypeAlias = bytes | memoryview
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Source:
 
     view: View
     roster: Roster
-    pieces: Callable[[], Iterable[_Packed]]
+    pieces: Callable[[], Iterable[bytes]]
     scales: Callable[[], Scales] | None = None
 
     @classmethod
@@ -82,8 +80,8 @@ class Scored:
     def everyone(self, columns: Collection[str]) -> Iterator[pl.DataFrame]:
         """The chunks, with every model's rows and those set apart."""
         self.total = self.apart = 0
-        for run in _pooled(self._sources):
-            rows = self._frame(run, {*columns, "target", "apart"})
+        for data, owner in _chunks(self._sources):
+            rows = self._frame(data, owner, {*columns, "target", "apart"})
             self.total, self.apart = self.total + len(rows), self.apart + int(rows["apart"].sum())
             self.judged.update(rows["target"].filter(~rows["apart"]).unique())
             if len(rows):
@@ -115,15 +113,13 @@ class Scored:
                 values[own] = scales().of(series[own], rounds[own])
         return values
 
-    def _frame(self, run: Sequence[tuple[int, _Packed]], columns: set[str]) -> pl.DataFrame:
+    def _frame(self, data: memoryview, owner: Ints, columns: set[str]) -> pl.DataFrame:
         horizons = self._scope.horizons
         needed = {*columns, "model", "series", "known", *(["horizon"] if horizons else [])}
         needed |= {"time"} if "horizon" in needed else set()
         needed |= {"round"} if "scale" in needed else set()
         layout = SCORE_ROW[[name for name in SCORE_ROW.names or () if name in needed]]
-        rows = unpack(b"".join(data for _, data in run), layout)
-        sizes = [len(data) // SCORE_ROW.itemsize for _, data in run]
-        owner = np.repeat([place for place, _ in run], sizes)
+        rows = unpack(data, layout)
         model, number = rows["model"].to_numpy(), rows["series"].to_numpy()
         series = self._first_series[owner] + number
         made = {
@@ -161,44 +157,34 @@ def _joined(lists: Sequence[Sequence[str | None]]) -> tuple[pl.Series, Ints]:
     return _enum([*chain.from_iterable(lists)]), np.cumsum([0, *map(len, lists)])
 
 
-def _pooled(sources: Sequence[Source]) -> Iterator[list[tuple[int, _Packed]]]:
-    """Chunks, as the places of their sources with their rows."""
-    run: list[tuple[int, _Packed]] = []
-    size = 0
+def _chunks(sources: Sequence[Source]) -> Iterator[tuple[memoryview, Ints]]:
+    """Packed rows, with each one's place in `sources`. Each chunk writes over the one before.
+
+    A target's own rows decide where it is cut. Its sums then round alike, whichever runs and
+    workers wrote its pieces, and whichever other targets are selected.
+    """
+    width, count = SCORE_ROW.itemsize, 0
+    held, owner = np.empty((_CHUNK_ROWS, width), np.uint8), np.empty(_CHUNK_ROWS, np.int64)
     for place, source in enumerate(sources):
-        for data in _recut(source.pieces()):
-            if run and size + len(data) > _CHUNK_ROWS * SCORE_ROW.itemsize:
-                yield run
-                run, size = [], 0
-            run.append((place, data))
-            size += len(data)
-    if run:
-        yield run
+        for piece in source.pieces():
+            rows = np.frombuffer(piece, np.uint8).reshape(-1, width)
+            while len(rows):
+                part, rows = rows[: _CHUNK_ROWS - count], rows[_CHUNK_ROWS - count :]
+                new = slice(count, count := count + len(part))
+                held[new], owner[new] = part, place
+                if count == _CHUNK_ROWS:
+                    cut = int(np.searchsorted(owner, place)) or _last_task(held.data)
+                    yield held[:cut].data, owner[:cut]
+                    count -= cut
+                    held[:count], owner[:count] = held[cut:], owner[cut:]
+    if count:
+        yield held[:count].data, owner[:count]
 
 
-def _recut(pieces: Iterable[_Packed]) -> Iterator[_Packed]:
-    """The same rows, cut where the rows alone decide. Sums then round alike, whichever runs and
-    workers wrote the pieces."""
-    most = _CHUNK_ROWS * SCORE_ROW.itemsize
-    held: list[_Packed] = []
-    size = 0
-    for piece in pieces:
-        held.append(piece)
-        if (size := size + len(piece)) > most:
-            data = memoryview(b"".join(held))
-            while len(data) > most:
-                cut = _end_of_task(data)
-                yield data[:cut]
-                data = data[cut:]
-            held, size = [data], len(data)
-    if size:
-        yield b"".join(held)
-
-
-def _end_of_task(data: memoryview) -> int:
-    """Where the last task that fits in a chunk ends, in bytes."""
-    tasks = np.frombuffer(data, SCORE_ROW, _CHUNK_ROWS + 1)[["round", "task"]]
-    count = _CHUNK_ROWS
-    while count > 1 and tasks[count - 1] == tasks[-1]:
-        count -= 1
-    return count * SCORE_ROW.itemsize
+def _last_task(data: memoryview) -> int:
+    """The row at which it begins."""
+    rows = np.frombuffer(data, SCORE_ROW)
+    row = len(rows) - 1
+    while row > 1 and rows[row - 1]["task"] == rows[-1]["task"]:
+        row -= 1
+    return row

@@ -1,10 +1,10 @@
 """The tables that rest on scored forecasts."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal, Unpack
 
-import numpy as np
 import polars as pl
 
 from prequent.engine.clock import EARLIEST, LATEST
@@ -16,7 +16,7 @@ from prequent.monitor.workspace import Workspace
 from prequent.reporting import calibration as diagnostics
 from prequent.reporting import leaderboard
 from prequent.reporting.selection import Moment, Names, Selection
-from prequent.reporting.table import Table, stacked
+from prequent.reporting.table import Table, by_target, stacked
 from prequent.reporting.tally import Chunks
 from prequent.reporting.verdict import UNJUDGED
 from prequent.reporting.wording import counted
@@ -55,25 +55,26 @@ class Judged:
         self, view: View, spool: Spool, release: Release | None, as_of: Moment | None, *, log: bool
     ) -> Source:
         from prequent.engine.scoring import Scoring
-        from prequent.engine.timeline import Timeline
-        from prequent.monitor.computation import resume
+        from prequent.monitor.layouts import replays
 
-        scope = view.scope
-        timeline = Timeline(view.inputs())
-        if log and timeline.entries["form"].is_in(["categories", "event"]).any():
-            return Source(view, timeline.roster, list)
-        replay = resume(view.connection, view.stored, timeline).finished()
-        moment = LATEST if as_of is None else period(as_of, scope.target.clock)[1]
-        outcomes = timeline.outcomes(release, moment)
-        if log and (negative := int((outcomes < 0).sum())):
+        moment = LATEST if as_of is None else period(as_of, view.scope.target.clock)[1]
+        until = replace(view, scope=replace(view.scope, last=min(view.scope.last, moment)))
+        kept, history, negative = [], None, 0
+        for replay, rounds in replays(until):
+            timeline, history = replay.timeline, replay.timeline.history
+            if log and timeline.entries["form"].is_in(["categories", "event"]).any():
+                continue
+            outcomes = timeline.outcomes(release, moment)
+            negative += int((outcomes[timeline.tasks_of(rounds)] < 0).sum())
+            scoring = Scoring(timeline, outcomes, log=log, by_scenario="scenario" in self.by)
+            pieces = scoring.rows(rounds, replay.issued)
+            kept += [spool.put(rows.tobytes()) for rows in pieces]
+        if log and negative:
             self._notes.append(f"Left out, having a negative outcome: {counted(negative, 'task')}.")
-        origins = timeline.origins
-        rounds = np.flatnonzero((origins >= scope.first) & (origins <= min(scope.last, moment)))
-        scoring = Scoring(timeline, outcomes, log=log, by_scenario="scenario" in self.by)
-        kept = [spool.put(rows.tobytes()) for rows in scoring.rows(rounds, replay.issued)]
-        history = timeline.history
+        if history is None:
+            return Source(view, view.catalogue.roster, list)
         scales = None if log else lambda: history.scales
-        return Source(view, timeline.roster, partial(map, spool.get, kept), scales)
+        return Source(view, history.roster, partial(map, spool.get, kept), scales)
 
     def each(self) -> Iterator[tuple[View, Scored]]:
         """Target by target."""
@@ -94,7 +95,7 @@ class Judged:
         brief: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame,
     ) -> Table:
         """With notes on what was seen while the frames were made."""
-        frame, notes = stacked(frames, ()), list(self._notes)
+        frame, notes = by_target(frames), list(self._notes)
         if apart := sum(scored.apart for scored in self.batches):
             notes.append(
                 f"Set apart: {counted(apart, 'forecast')} of outcomes that were already known "
@@ -102,8 +103,7 @@ class Judged:
             )
         if not any(scored.total for scored in self.batches) and self._found.computed:
             notes.append("Too little data: no selected forecast has met an outcome yet.")
-        ordered = [frame.sort("target", maintain_order=True)] if len(frame) else []
-        return self._found.table(ordered, columns, notes=notes, brief=brief)
+        return self._found.table([frame], columns, notes=notes, brief=brief)
 
 
 def on_log_scale(judging: Judging) -> bool:

@@ -16,6 +16,7 @@ from prequent.engine.step import speaking
 from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
 from prequent.errors import UsageError
+from prequent.monitor.composites import Composites
 from prequent.monitor.queries import View, query
 from prequent.monitor.questions import Bench
 from prequent.monitor.workspace import Workspace
@@ -26,11 +27,13 @@ from prequent.store import blocks
 
 
 def mixer(
-    view: View, timeline: Timeline, origin: int, issued: Issued, series: Sequence[str], room: int
+    view: View, timeline: Timeline, newest: Composites, series: Sequence[str], room: int
 ) -> Mixer | None:
-    """For the furthest task of each series, as far as `room` allows. `issued` is the round's."""
+    """For the furthest task of each series, as far as `room` allows. `newest` has their tasks."""
+    origin = newest.tasks["tick"][0]
     tasks, keys = _furthest(view, timeline, origin, series, room), view.scope.keys
-    numbers, issued = tasks["task"].to_numpy(), issued.take(tasks["composite_row"].to_numpy())
+    places = np.searchsorted(newest.tasks["composite_row"], tasks["composite_row"])
+    numbers, issued = tasks["task"].to_numpy(), newest.issued.take(places)
     members, entries = _own_forecasts(timeline, numbers, issued)
     if not members.numeric:
         return None

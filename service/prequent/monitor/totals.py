@@ -8,18 +8,21 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Floats
+from prequent.core.cores import side_by_side
 from prequent.core.envelope import Envelope
+from prequent.core.pbox import sums
 from prequent.core.samples import Samples
 from prequent.core.scores import STANDARD_LEVELS
-from prequent.engine.issued import Issued
+from prequent.engine.inputs import Inputs
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import UsageError
+from prequent.monitor.composites import Composites, composites
 from prequent.monitor.envelopes import Submissions
 from prequent.monitor.forecasts import quantile_levels
+from prequent.monitor.layouts import Versions
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Progress, Workspace
-from prequent.reporting import forecasts
-from prequent.reporting.bounds import side_by_side
+from prequent.reporting import bounds
 from prequent.reporting.selection import Moment, Names, Selection, column_of, listed
 from prequent.reporting.table import Table
 from prequent.reporting.totals import COLUMNS, Totals
@@ -54,7 +57,9 @@ def total(
                 totals = _totals(view, summed, STANDARD_LEVELS if levels is None else levels)
                 _Summing(totals, without or {}, self.progress).run(view, origin)
                 frames, notes = frames + totals.frames, notes + totals.notes()
-        return found.table(frames, COLUMNS, notes=list(dict.fromkeys(notes)), brief=side_by_side)
+        return found.table(
+            frames, COLUMNS, notes=list(dict.fromkeys(notes)), brief=bounds.side_by_side
+        )
 
 
 def _check(names: Sequence[str], choices: Mapping[str, None], verb: str) -> None:
@@ -79,24 +84,22 @@ class _Summing:
         self.totals, self.without, self.progress = totals, without, progress
 
     def run(self, view: View, origin: Moment | None) -> None:
-        scope = view.scope
-        if set(scope.models) - {COMPOSITE}:
-            given = Submissions.of(view)
-            view = view.at(origin, given.timeline.origins.tolist())
-            given, inputs = replace(given, view=view), given.timeline.inputs
-            tasks = self._wanted(given.tasks)
-            self._composite(view)
-            self._own(given, tasks)
-        else:
-            view = view.at(origin, view.results.origins())
-            tasks, inputs = self._composite(view), None
-            if scope.models or not blocks.has_form(view.connection, view.stored.id, Samples.name):
-                return
-        if len(tasks):
-            self._joint(Submissions.of_samples(view, inputs or view.inputs()), tasks)
+        if set(view.scope.models) - {COMPOSITE}:
+            for given in Submissions.at(view, origin):
+                if len(origins := given.timeline.origins):
+                    span = replace(view.scope, first=int(origins[0]), last=int(origins[-1]))
+                    self._composite(replace(view, scope=span))
+                    self._own(given, tasks := given.tasks.filter(self._kept(given.tasks)))
+                    self._joint(given.view, given.timeline.inputs, tasks)
+            return
+        view = view.at(origin, view.results.origins())
+        tasks = self._composite(view)
+        if not view.scope.models and blocks.has_form(view.connection, view.stored.id, Samples.name):
+            for inputs in Versions(view):
+                self._joint(view, inputs, tasks)
 
-    def _wanted(self, tasks: pl.DataFrame) -> pl.DataFrame:
-        kept = pl.lit(True)
+    def _kept(self, tasks: pl.DataFrame) -> pl.Expr:
+        kept = pl.repeat(True, pl.len())
         for key, given in self.without.items() if len(tasks) else ():
             if (column := column_of(key)) in tasks.columns:
                 values = [str(value) for value in listed(given)]
@@ -104,16 +107,15 @@ class _Summing:
                     f"{key}={value}" for value in {*values} - {*tasks[column]}
                 }
                 kept &= ~pl.col(column).is_in(values)
-        return tasks.filter(kept)
+        return kept
 
     def _composite(self, view: View) -> pl.DataFrame:
         """Gives back the tasks that it summed."""
         if not view.stored.readable or not view.scope.wants(COMPOSITE):
             return pl.DataFrame()
-        rounds = list(view.results.rounds(view.scope.first, view.scope.last))
-        series = view.catalogue.roster.series
-        tasks = self._wanted(forecasts.tasks_of([each for each, _ in rounds], series, view.scope))
-        issued = Issued.of([each for _, each in rounds]).take(tasks["row"].to_numpy())
+        whole = Composites.joined(composites(view))
+        whole = whole.filter(self._kept(whole.tasks)) if len(whole.tasks) else whole
+        tasks, issued = whole.tasks, whole.issued
         if len(tasks) and all(form.numeric for form in issued.composite.parts):
             self.totals.unspread |= bool(issued.per_task["unspread"].any())
             rows = tasks.with_columns(model=pl.lit(COMPOSITE))
@@ -129,25 +131,21 @@ class _Summing:
 
     def _add(self, rows: pl.DataFrame, tasks: pl.DataFrame, terms: Envelope) -> None:
         found = list(self.totals.sums(rows, tasks))
-        for done, (heading, own) in enumerate(found):
+        each = (terms.take(own) for _, own in found)
+        summed = side_by_side(lambda own: (own, sums.total(own, self.totals.levels)), each)
+        for done, ((heading, places), (own, edges)) in enumerate(zip(found, summed, strict=True)):
             self.progress("Totals", done, len(found))
-            self.totals.add(heading, terms.take(own), rows[own])
+            self.totals.add(heading, own, rows[places], edges.items())
 
-    def _joint(self, given: Submissions, tasks: pl.DataFrame) -> None:
-        if len(rows := self._named(given, tasks)):
+    def _joint(self, view: View, inputs: Inputs, tasks: pl.DataFrame) -> None:
+        given = Submissions.of_samples(view, inputs)
+        if len(tasks) and len(rows := self._named(given, tasks)):
             terms = given.load(rows)
             limits = given.envelope(terms, np.arange(len(rows)))
             for heading, own in self.totals.sums(rows, tasks):
                 self.totals.add_joint(heading, terms.take(own), limits.lower, limits.upper)
 
     def _named(self, given: Submissions, tasks: pl.DataFrame) -> pl.DataFrame:
-        roster = given.timeline.roster
-        rows = given.entries.select("entry", "task", "model", "scenario")
-        rows = rows.join(given.tasks, "task", maintain_order="left")
         shared = given.view.scope.task_columns
-        rows = rows.join(tasks, shared, "semi", nulls_equal=True, maintain_order="left")
-        rows = rows.with_columns(
-            pl.Series(name, names, pl.String).gather(rows[name])
-            for name, names in (("model", roster.models), ("scenario", roster.scenarios))
-        )
-        return rows if any(roster.scenarios) else rows.drop("scenario")
+        rows = given.named.join(tasks, shared, "semi", nulls_equal=True, maintain_order="left")
+        return rows if any(given.timeline.roster.scenarios) else rows.drop("scenario")

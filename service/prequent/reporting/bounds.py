@@ -86,6 +86,7 @@ def verdicts(
             inside=(pl.col("least") >= lower) & (pl.col("most") <= upper),
             width=upper - lower,
         )
+        .drop("lower", "upper", "least", "most")
     )
 
 

@@ -22,13 +22,16 @@ _PREFERRED_LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 
 
 def tasks_of(headings: Sequence[Heading], series: Sequence[str], scope: Scope) -> pl.DataFrame:
-    """The selected tasks of those rounds. `row` is a task's position among all of theirs."""
+    """The selected tasks of those rounds. `row` is a task's position among all of theirs,
+    and `tick` is its origin."""
     columns = {
         name: np.concatenate([np.empty(0, np.int64), *(getattr(each, name) for each in headings)])
         for name in ("series", "time", "horizon")
     }
     origins = np.array([each.origin for each in headings], np.int64)
-    columns["origin"] = np.repeat(origins, [len(each.series) for each in headings])
+    columns["origin"] = columns["tick"] = np.repeat(
+        origins, [len(each.series) for each in headings]
+    )
     rows = pl.DataFrame(columns).rename({"series": "series_number"}).with_row_index("row")
     return scope.named(rows, series).with_columns(pl.col("row").cast(pl.Int64))
 
@@ -53,7 +56,8 @@ def values(rows: pl.DataFrame, forecasts: Stack, levels: Floats) -> pl.DataFrame
         pieces.append(pl.DataFrame([pl.Series("row", np.repeat(own, numbers.shape[1])), *columns]))
     if not pieces:
         return rows.clear()
-    long = pl.concat(pieces, how="diagonal").sort("row", maintain_order=True)
+    long = pl.concat(pieces, how="diagonal")
+    long = long.sort("row", maintain_order=True) if len(pieces) > 1 else long
     return rows[long["row"]].hstack(long.drop("row"))
 
 

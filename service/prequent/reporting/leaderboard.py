@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Floats
+from prequent.core.cores import one_blas_thread
 from prequent.core.rows import blocks, quiet
 from prequent.engine.results import COMPOSITE_NUMBER
 from prequent.engine.settings import COMPOSITE
@@ -29,17 +30,22 @@ def leaderboard(scored: Chunks, by: Sequence[str], baseline: str | None) -> pl.D
     """Each target's table, best first. `n_known` counts the forecasts that were set apart."""
     group, apart = ["target", *by], pl.col("apart")
     cell = [*group, "model", "model_number"]
-    counts, sums, pairs = Sums(cell), Sums(cell), _Pairs(group)
-    for rows in scored({*cell, "round", "task", "loss", "apart", *columns_of(_AVERAGED.values())}):
-        counts.add(rows, {"n": ~apart, "n_known": apart})
-        kept = rows.filter(~apart)
-        stated = {name: term for name, term in _AVERAGED.items() if _stated(kept, term)}
-        sums.add(kept, stated | {f"\0{name}": term.is_not_null() for name, term in stated.items()})
-        pairs.add(kept)
-    if (table := counts.frame()).is_empty():
-        return table
-    if len(totals := sums.frame()):
-        table = table.join(totals, cell, "left", nulls_equal=True, maintain_order="left")
+    sums, pairs = Sums([*cell, "apart"]), _Pairs(group)
+
+    def with_terms(rows: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
+        pairs.add(rows)
+        stated = {name: term for name, term in _AVERAGED.items() if _stated(rows, term)}
+        counts = {f"\0{name}": term.is_not_null() for name, term in stated.items()}
+        return rows, {"n": apart.is_not_null(), **stated, **counts}
+
+    columns = {*cell, "task", "loss", "apart", *columns_of(_AVERAGED.values())}
+    with one_blas_thread():
+        sums.add_all(map(with_terms, scored(columns)))
+    if (totals := sums.frame()).is_empty():
+        return totals
+    table = totals.group_by(cell, maintain_order=True).agg(
+        pl.selectors.float().filter(~apart).sum(), n_known=pl.col("n").filter(apart).sum()
+    )
     table = table.select(
         *("target", "model", *by),
         pl.col("n").cast(pl.Int64),
@@ -74,11 +80,13 @@ class _Pairs:
         self._sums: dict[tuple[object, ...], Floats] = {}
         self._tasks: Counter[tuple[object, ...]] = Counter()
 
+    @quiet
     def add(self, rows: pl.DataFrame) -> None:
-        rows = rows.select(*self._group, "round", "task", "model_number", "loss").drop_nulls("loss")
+        counts = ~rows["apart"] & rows["loss"].is_not_null()
+        rows = rows.select(*self._group, "task", "model_number", "loss").filter(counts)
         if rows.is_empty():
             return
-        tasks, task = grouped(rows, [*self._group, "round", "task"])
+        tasks, task = grouped(rows, [*self._group, "task"])
         groups, group = grouped(tasks, self._group)
         model = rows["model_number"].to_numpy() - COMPOSITE_NUMBER
         table = np.zeros((2, len(tasks), model.max() + 1))
@@ -86,8 +94,7 @@ class _Pairs:
         places = np.split(np.argsort(group, kind="stable"), np.bincount(group).cumsum()[:-1])
         for key, own in zip(groups.iter_rows(), places, strict=True):
             part = table if len(places) == 1 else table[:, own]
-            with np.errstate(invalid="ignore"):
-                sums = part.transpose(0, 2, 1) @ part[1]
+            sums = part.transpose(0, 2, 1) @ part[1]
             if (earlier := self._sums.get(key)) is not None:
                 smaller, sums = sorted([earlier, sums], key=np.size)
                 sums[:, : smaller.shape[1], : smaller.shape[1]] += smaller

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from prequent.core.arrays import in_runs
 from prequent.core.distribution import Form, Precedence
 from prequent.core.stack import by_form
 from prequent.engine import deadlines, knowledge
@@ -14,7 +15,7 @@ from prequent.engine.records import RETRACTED
 from prequent.reporting.selection import Scope, column_of
 
 _VERSION = [*deadlines.FORECAST_KEY, "precedence"]
-_VALUES_PER_TABLE = 4_000_000
+_VALUES_PER_TABLE, _VALUES_PER_KEY = 4_000_000, 8
 # For what was stored before there was any origin: the earliest tick that ingest can read.
 _BEFORE_ALL = -2 * (10**15 - 1)
 
@@ -28,10 +29,12 @@ def forecast_tables(inputs: Inputs) -> Iterator[pl.DataFrame]:
         .with_columns(_whole(pl.when(issued != EARLIEST).then(issued), inputs.target.clock))
         .sort("stands", "delivery", "block", "row")
         .unique([*_VERSION, "issued"], keep="last", maintain_order=True)
+        .select(*deadlines.FORECAST_KEY, "issued", "block", "row", "width")
         .sort("block", "row")
     )
-    table = pl.col("width").cast(pl.Int64).cum_sum() // _VALUES_PER_TABLE
-    for part in versions.with_columns(table=table).partition_by("table"):
+    sizes = versions["width"].to_numpy() + float(_VALUES_PER_KEY)
+    for run in in_runs(np.arange(len(versions)), sizes, _VALUES_PER_TABLE):
+        part = versions[run[0] : run[-1] + 1]
         scope = Scope(inputs.target)
         named = scope.named_versions(part.with_columns(inputs.horizons(part)))
         keys = named.select(

@@ -8,16 +8,13 @@ import polars as pl
 
 from prequent.core.arrays import Floats
 from prequent.core.stack import Stack
+from prequent.engine.records import allowed
 from prequent.errors import PrequentError
 
 OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
 
 # Hub validation refuses probabilities whose sum is off by more than about 1e-8.
 _SUM_TOLERANCE = 1e-9
-
-
-def allowed(values: Mapping[str, Any]) -> list[str]:
-    return [str(value) for part in ("required", "optional") for value in values.get(part) or ()]
 
 
 def rows(

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeAlias
 
@@ -51,6 +52,16 @@ class Table:
         more = f" and {len(self.stale) - 5} more" if len(self.stale) > 5 else ""
         names = ", ".join(map(repr, self.stale[:5]))
         return f"The results for {names}{more} are out of date. Run `prequent recalibrate`."
+
+    def glimpse(self) -> tuple[pl.DataFrame, bool]:
+        """The brief form, and whether it is of all the rows rather than of each target's first."""
+        frame = self.frame
+        if len(frame) > _ROWS_AT_ONCE and frame.columns[0] == "target":
+            # A target's rows come together.
+            sizes = frame["target"].rle().struct.field("len").to_list()
+            runs = zip(accumulate(sizes, initial=0), sizes, strict=False)
+            frame = pl.concat(frame.slice(at, min(size, _ROWS_AT_ONCE)) for at, size in runs)
+        return self.brief(frame) if len(frame) else frame, len(frame) == len(self.frame)
 
     def text(self, format: Format) -> str:
         sink = io.BytesIO()
@@ -110,6 +121,12 @@ def stacked(frames: Iterable[pl.DataFrame], columns: Sequence[str]) -> pl.DataFr
     joined = pl.concat((frame.with_columns(as_text) for frame in filled), how="diagonal_relaxed")
     absent = [pl.lit(None, _kind(name)).alias(name) for name in columns if name not in order]
     return joined.select(*order, *absent).with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def by_target(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """As one frame, with each target's rows together and in the order that they had."""
+    frame = stacked(frames, ())
+    return frame.sort("target", maintain_order=True) if len(frame) else frame
 
 
 def _kind(name: str) -> type[pl.DataType]:

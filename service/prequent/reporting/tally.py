@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Floats, Ints
+from prequent.core.cores import side_by_side
 from prequent.core.dependence import Rounds, ratio
 
 # Gives scored forecasts in chunks of whole tasks, with at least the columns that it is asked for.
@@ -62,13 +63,20 @@ class Sums:
         self._parts: list[pl.DataFrame] = []
 
     def add(self, rows: pl.DataFrame, terms: Mapping[str, pl.Expr]) -> None:
-        if len(rows):
-            named = {name: term.cast(pl.Float64).fill_null(0) for name, term in terms.items()}
-            figures = rows.lazy().select(*self._keys, **named).collect(engine="in-memory")
-            self._parts.append(self._added(figures))
-        # Where the same groups come again and again, memory then follows their number.
-        if len(self._parts) > 16 and sum(map(len, self._parts)) > 3 * len(self._parts[0]):
-            self._parts = [self._merged()]
+        self.add_all([(rows, terms)])
+
+    def add_all(self, chunks: Iterable[tuple[pl.DataFrame, Mapping[str, pl.Expr]]]) -> None:
+        """Other threads add up each frame while this one makes the next."""
+        for part in side_by_side(self._of_chunk, (chunk for chunk in chunks if len(chunk[0]))):
+            self._parts.append(part)
+            # Where the same groups come again and again, memory then follows their number.
+            if len(self._parts) > 16 and sum(map(len, self._parts)) > 3 * len(self._parts[0]):
+                self._parts = [self._merged()]
+
+    def _of_chunk(self, chunk: tuple[pl.DataFrame, Mapping[str, pl.Expr]]) -> pl.DataFrame:
+        rows, terms = chunk
+        named = {name: term.cast(pl.Float64).fill_null(0) for name, term in terms.items()}
+        return self._added(rows.lazy().select(*self._keys, **named).collect(engine="in-memory"))
 
     def frame(self) -> pl.DataFrame:
         """A row for each group, in order."""
@@ -107,12 +115,13 @@ class Tally:
         # Prefixed, because a key column can have any name.
         usual = {f"\0{name}": term for name, term in {**terms, "lag": pl.col("lag")}.items()}
         all_terms = usual | {f"\0{name}": term for name, term in (event_terms or {}).items()}
-        sums, self.events = Sums([*by, "round"], greatest=["\0lag"]), False
-        for rows in chunks({*by, "round", *columns_of(all_terms.values())}):
-            events = bool(event_terms and rows["brier"].count())
-            sums.add(rows, all_terms if events else usual)
-            self.events |= events
+        sums = Sums([*by, "round"], greatest=["\0lag"])
+        sums.add_all(
+            (rows, all_terms if event_terms and rows["brier"].count() else usual)
+            for rows in chunks({*by, "round", *columns_of(all_terms.values())})
+        )
         self._sums = sums.frame()
+        self.events = any(name in self._sums.columns for name in all_terms.keys() - usual.keys())
         self.groups = pl.DataFrame()
         if len(self._sums):
             run = self._sums.select(pl.struct(by).rle_id()).to_series().to_numpy()

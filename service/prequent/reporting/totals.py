@@ -1,6 +1,6 @@
 """Sums of forecasts as a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,6 @@ import polars as pl
 
 from prequent.core.arrays import Floats, Ints
 from prequent.core.envelope import Envelope
-from prequent.core.pbox import sums
 from prequent.core.pbox.edges import Edges
 from prequent.core.samples import Samples
 from prequent.core.stack import Stack
@@ -63,8 +62,14 @@ class Totals:
                 )
             yield each.drop("place"), each["place"][0].cast(pl.Int64).to_numpy()
 
-    def add(self, heading: pl.DataFrame, terms: Envelope, names: pl.DataFrame) -> None:
-        for dependence, edges in sums.total(terms, self.levels).items():
+    def add(
+        self,
+        heading: pl.DataFrame,
+        terms: Envelope,
+        names: pl.DataFrame,
+        found: Iterable[tuple[str, Edges]],
+    ) -> None:
+        for dependence, edges in found:
             self._add(heading, dependence, edges)
         size = terms.quantile_bounds(np.array([0.5]))[0][:, 0]
         if self.summed and len(size) > _LEAST_PARTS and np.isfinite(size).all() and size.min() >= 0:

@@ -27,7 +27,7 @@ def pack(frame: pl.DataFrame, layout: np.dtype[np.void]) -> NDArray[np.void]:
     return records
 
 
-def unpack(data: bytes, layout: np.dtype[np.void]) -> pl.DataFrame:
+def unpack(data: bytes | memoryview, layout: np.dtype[np.void]) -> pl.DataFrame:
     records = np.frombuffer(data, layout)
     columns = {name: np.empty(len(records), layout[name]) for name in layout.names or ()}
 

@@ -4,12 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
 import sqlalchemy as sa
-from msgspec.structs import replace
 
-from prequent.core.stack import Stack
-from prequent.engine.results import ALGORITHM, Publication
+from prequent.engine.results import ALGORITHM
 from prequent.store import publications
 from prequent.store.schema import run_targets, runs, targets
 
@@ -47,20 +44,3 @@ def listing(connection: sa.Connection) -> Sequence[Mapping[str, object]]:
         *(done.newest_origin, done.newest_batch, done.settings),
     ).select_from(run_targets.join(runs).join(targets))
     return [dict(row) for row in connection.execute(query.order_by("run", "target")).mappings()]
-
-
-def published(connection: sa.Connection, run_id: int, target_id: int) -> Publication | None:
-    """What stood after that run, in one piece."""
-    if not (pieces := list(publications.published(connection, run_id, target_id))):
-        return None
-    first, names, columns = pieces[0], list[str](), []
-    for each in pieces:
-        columns.append([each.heading.series + len(names), each.heading.time, each.heading.horizon])
-        names += each.catalogue.roster.series
-    series, time, horizon = np.hstack(columns)
-    return Publication(
-        replace(first.catalogue, roster=replace(first.catalogue.roster, series=tuple(names))),
-        replace(first.heading, series=series, time=time, horizon=horizon),
-        Stack.of([each.composite for each in pieces]),
-        first.weights,
-    )

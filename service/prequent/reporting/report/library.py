@@ -10,13 +10,18 @@ from pathlib import Path
 from prequent.errors import PrequentError
 from prequent.reporting.files import publish
 
-_NOTICE = "/* Vega, Vega-Lite: BSD-3-Clause, University of Washington Interactive Data Lab. */\n"
+_NOTICES = Path(__file__).parent / "assets" / "notices.txt"
 
 
 @cache
 def bundle() -> Future[str]:
     """Bundling takes over a second, so it runs beside the reading of the store, and only once."""
-    return ThreadPoolExecutor(1).submit(_bundled)
+    return ThreadPoolExecutor(1).submit(_with_notices)
+
+
+def _with_notices() -> str:
+    """The bundle has none, and its libraries' licences require them in every copy."""
+    return f"/*\n{_NOTICES.read_text(encoding='utf-8')}*/\n{_bundled()}"
 
 
 def _bundled() -> str:
@@ -27,7 +32,7 @@ def _bundled() -> str:
         return kept.expanduser().read_text(encoding="utf-8")
     import vl_convert
 
-    script = _NOTICE + vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(PrequentError, RuntimeError):
         publish(kept.expanduser(), script.encode())
     return script

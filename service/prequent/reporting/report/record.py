@@ -83,26 +83,32 @@ def _weakness(scored: Chunks, keys: Sequence[str], *, compared: bool) -> tuple[p
     else:
         measure = "How often its 80% intervals missed, against how often they should"
         own, usual = 1 - pit_below(0.9) + pit_below(0.1), pl.lit(0.2)
-    cell = ["model", "series_number", "horizon", *keys]
-    sums = Sums(cell)
-    for rows in scored({*cell, *columns_of([own, usual])}):
-        rows = rows.select(*cell, own=own, usual=usual).with_columns(pl.col("horizon").fill_null(0))
-        finite = pl.col("own").is_finite() & pl.col("usual").is_finite()
-        sums.add(rows.filter(finite), {"own": pl.col("own"), "usual": pl.col("usual"), "n": finite})
-    if (cells := sums.frame()).is_empty():
+    series = ["model", "series_number"]
+
+    def cells(keys: Sequence[str], among: pl.DataFrame | None = None) -> pl.DataFrame:
+        sums, finite = Sums(keys), pl.col("own").is_finite() & pl.col("usual").is_finite()
+        for rows in scored({*keys, *columns_of([own, usual])}):
+            rows = rows.select(*keys, own=own, usual=usual).filter(finite)
+            if among is not None:
+                rows = rows.join(among, series, "semi", maintain_order="left")
+            sums.add(rows, {"own": pl.col("own"), "usual": pl.col("usual"), "n": finite})
+        if (found := sums.frame()).is_empty():
+            return found
+        return found.filter(pl.col("usual") > 0).with_columns(ratio=pl.col("own") / pl.col("usual"))
+
+    if (overall := cells(series)).is_empty():
         return pl.DataFrame(schema={"model": pl.String}), measure
-    ratio = pl.col("own") / pl.col("usual")
-    overall = (pl.sum("own") / pl.sum("usual")).over("model", "series_number")
     # A series with a task or two would be the weakest by chance.
-    tasks = pl.sum("n").over("model", "series_number")
-    cells = (
-        cells.filter(pl.col("usual") > 0, pl.col("horizon").rank("dense") <= _MOST_HORIZONS)
-        .with_columns(ratio=ratio, overall=overall.round(9))
-        .filter(tasks >= pl.min_horizontal(_LEAST_TASKS, tasks.max()))
-        .sort(
-            "model", "overall", "series_number", "horizon", descending=[False, True, False, False]
-        )
-        .filter(pl.col("series_number").rle_id().over("model") < _WEAKEST_SERIES)
+    weakest = (
+        overall.filter(pl.col("n") >= pl.min_horizontal(_LEAST_TASKS, pl.max("n")))
+        .sort("model", -pl.col("ratio").round(9), "series_number")
+        .filter(pl.int_range(pl.len()).over("model") < _WEAKEST_SERIES)
+        .select(series)
     )
-    named = with_series(_named(cells), keys).with_columns(pl.col("n").cast(pl.Int64))
-    return named.select("model", "series", "horizon", "n", "ratio"), measure
+    split = weakest.join(
+        cells([*series, "horizon", *keys], weakest), series, maintain_order="left_right"
+    )
+    named = with_series(_named(split), keys).select(
+        "model", "series", pl.col("horizon").fill_null(0), pl.col("n").cast(pl.Int64), "ratio"
+    )
+    return named.filter(pl.col("horizon").rank("dense") <= _MOST_HORIZONS), measure

@@ -1,0 +1,54 @@
+"""A target's inputs a few rounds at a time, for the tables that stored results cannot give."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from prequent.core.arrays import Ints
+from prequent.engine.inputs import Inputs
+from prequent.engine.replay import Replay
+from prequent.engine.survey import recount
+from prequent.engine.timeline import Timeline
+from prequent.monitor.computation import resume, windows_of
+from prequent.monitor.queries import View
+from prequent.store import inputs
+
+
+class Versions:
+    """`inputs` has all but the forecasts. `origins` are the selected ones that have any version."""
+
+    def __init__(self, view: View) -> None:
+        self._stock = stock = inputs.stock(view.connection, view.stored.id, view.scope.target)
+        count, _ = recount(stock, view.results.survey().count if view.stored.readable else None)
+        self.inputs = replace(stock.inputs, known_step=count.step)
+        origins = stock.holdings["origin"]
+        self.origins: Ints = origins[selected(view, origins)]
+
+    def at(self, origins: Ints) -> Inputs:
+        return replace(self.inputs, forecasts=self._stock.versions(origins))
+
+    def __iter__(self) -> Iterator[Inputs]:
+        return map(self.at, self._stock.runs(self.origins))
+
+
+def selected(view: View, origins: Ints) -> Ints:
+    """The positions of the selected origins."""
+    return np.flatnonzero((origins >= view.scope.first) & (origins <= view.scope.last))
+
+
+def replays(view: View) -> Iterator[tuple[Replay, Ints]]:
+    """The selected rounds in runs, each with a replay that knows what was issued in them.
+
+    Results that are out of date have to be played again first, and that makes a single run.
+    """
+    if not view.stored.current:
+        timeline = Timeline(view.inputs())
+        replay = resume(view.connection, view.stored, timeline).finished()
+        yield replay, selected(view, timeline.origins)
+        return
+    windows = windows_of(view.connection, view.stored, view.scope.target)
+    for rounds in windows.runs(selected(view, windows.history.origins)):
+        timeline = windows.whole(rounds)
+        yield Replay(timeline, view.results.recall), rounds
+        del timeline
