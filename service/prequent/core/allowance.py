@@ -38,7 +38,7 @@ class Allowance(msgspec.Struct, frozen=True):
 
     def limits(self) -> Floats:
         """The largest usual revision down, and up. A lone correction is never usual."""
-        at_least = np.cumsum(self.revisions[:, :0:-1], axis=1)
+        at_least = self.revisions[:, :0:-1].cumsum(axis=1)
         limits: Floats = _SIZES[(at_least > max(_IGNORED * self.outcomes, 1)).sum(axis=1)]
         return limits
 

@@ -105,9 +105,9 @@ class Atoms(Additive, frozen=True):
 
 
 def _log_odds(part: Floats, count: Floats) -> Floats:
-    return np.log(
-        (np.maximum(part, 0) + _PRIOR_COUNT) / (np.maximum(count - part, 0) + _PRIOR_COUNT)
-    )
+    rest = np.maximum(count - part, 0)
+    odds: Floats = (np.maximum(part, 0) + _PRIOR_COUNT) / (rest + _PRIOR_COUNT)
+    return np.log(odds)
 
 
 def _rates(lesson: Lesson, bounds: Floats, stated: Floats) -> Fading:

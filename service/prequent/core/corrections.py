@@ -59,9 +59,11 @@ class Pool:
         stretch = np.expm1(correction[..., 1:] @ _between_anchors(levels.tobytes()))
         shift = correction[..., :1] * self.scale[:, None]
         lower, upper = self.bounds[:, :1], self.bounds[:, 1:]
-        moved = values + shift + (values - self.centre[:, None]) * stretch
-        moved = np.where((values > lower) & (values < upper), moved, values)
-        return np.sort(np.minimum(np.maximum(moved, lower), upper), axis=-1)
+        moved: Floats = np.multiply(stretch, values - self.centre[:, None], out=stretch)
+        moved += values + shift
+        np.copyto(moved, values, where=(values <= lower) | (values >= upper))
+        np.minimum(np.maximum(moved, lower, out=moved), upper, out=moved).sort()
+        return moved
 
 
 @lru_cache(maxsize=64)
@@ -157,9 +159,9 @@ class Corrections(Additive, frozen=True):
 def _errors(miss: Floats, made: Proposals) -> Floats:
     """By task: 1, the error before any bias was taken out, and its size after. Both are capped."""
     bias = made.applied[:, 0] - made.revision
-    limit = _LARGEST_ERROR * np.exp(made.applied[:, 1:].mean(axis=1))
+    limit = _LARGEST_ERROR * np.exp(made.applied[:, 1:].sum(axis=1) / len(ANCHORS))
     left = np.minimum(np.maximum(miss - bias, -limit), limit)
-    return np.column_stack([np.ones(len(miss)), left + bias, abs(left)])
+    return np.array([np.ones(len(miss)), left + bias, abs(left)]).T
 
 
 def _departures(sums: Fading, group: Ints) -> tuple[Floats, Floats]:

@@ -8,11 +8,14 @@ Every other condition here only withholds alarms, so it keeps that bound.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from prequent.core.additive import padded_sum
 from prequent.core.arrays import Bools, Floats, Ints, grown
 from prequent.core.bets import HIGH, KINDS, LOW, NARROW, SHAPE, STAKES, staked
 from prequent.core.ledger import summed
@@ -58,8 +61,8 @@ class Returns:
         return cls(key[starts], *(np.add.reduceat(each[order], starts) for each in columns))
 
     def __add__(self, other: Self) -> Self:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return self._summed(*map(np.concatenate, pairs))
+        ours, theirs = ((one.key, one.count, one.total, one.log_total) for one in (self, other))
+        return self._summed(*map(np.concatenate, zip(ours, theirs, strict=True)))
 
     def with_late(self, model: Ints, span: Ints, kind: int, payoffs: Floats) -> Self:
         """With the payoffs of the staked bets on one kind, which were first entered as 1."""
@@ -69,11 +72,11 @@ class Returns:
         staked(log_total)[:, kind] += summed(row, np.log(payoffs), len(total))
         return type(self)(self.key, self.count, total, log_total)
 
-    @property
+    @cached_property
     def model(self) -> Ints:
         return self.key // len(SPANS)
 
-    @property
+    @cached_property
     def span(self) -> Ints:
         return self.key % len(SPANS)
 
@@ -81,7 +84,7 @@ class Returns:
     def payoff(self) -> Floats:
         return self.total / self.count[:, None, None]
 
-    @property
+    @cached_property
     def log_payoff(self) -> Floats:
         return self.log_total / self.count[:, None, None]
 
@@ -141,30 +144,19 @@ class Detector(msgspec.Struct, frozen=True):
     ) -> tuple[Self, Changes]:
         """`allowed` says, by model and kind, which alarms may be raised. The `evident` ones have
         passed a check of their own, and so need not fit better than the other kinds."""
-        model, span = own = returns.model, returns.span
-        capital, lean, run, onset = (
-            grown(grown(values, len(allowed)), span.max() + 1, axis=1)
-            for values in (self.capital, self.lean, self.run, self.onset)
-        )
-        lane = (*own, step % _LANES[span])
-        stake, payoff = _wagers(returns)
-        capital[lane] = np.minimum(payoff * (capital[lane] + stake), _MOST)
-        gain, case = staked(returns.log_payoff), _cases(self.case, returns, len(allowed))
-        lean[own] = _FADE * lean[own] + (1 - _FADE) * gain
-        onset[own] = np.where(run[own] > 0, onset[own], (step - SPANS[span])[:, None, None])
-        run[own] = np.maximum(run[own] + gain, 0)
-
+        state, evidence = self._wagered(returns, step, len(allowed))
+        passed = evidence >= PROMISE_ROUNDS / false_alarms
+        if not passed.any() and not state.open.any():
+            return state, Changes([], [])
+        model, span, was_open = returns.model, returns.span, state.open > 0
         fit = np.full(allowed.shape, -np.inf)
-        np.maximum.at(fit, model, lean[own].max(-1))
-        was_open, evidence = grown(self.open, len(allowed)) > 0, capital[lane].sum(-1)
-        named = (fit > _LEAST_LEAN) & (_explains(case, was_open) | evident)
-        eligible = allowed & ~was_open & named
-        passed = eligible[model] & (evidence >= PROMISE_ROUNDS / false_alarms)
+        np.maximum.at(fit, model, state.lean[model, span].max(-1))
+        named = (fit > _LEAST_LEAN) & (_explains(state.case, was_open) | evident)
         raised: dict[tuple[int, int], Raised] = {}
-        for row, kind in np.argwhere(passed).tolist():
+        for row, kind in np.argwhere((allowed & ~was_open & named)[model] & passed).tolist():
             at = (model[row], span[row], kind)
             latest = step - int(SPANS[span[row]]) - _SHORTEST_ERROR + 1
-            since = max(min(int(onset[at][run[at].argmax()]), latest), 0)
+            since = max(min(int(state.onset[at][state.run[at].argmax()]), latest), 0)
             alarm = Raised(int(model[row]), kind, float(evidence[row, kind]), since)
             raised.setdefault((alarm.model, kind), alarm)
 
@@ -173,10 +165,28 @@ class Detector(msgspec.Struct, frozen=True):
         for key in raised:
             is_open[key] = True
         # A relapse has to earn its evidence anew.
-        capital *= ~(is_open | cleared)[:, None, None, :, None]
-        run *= ~cleared[:, None, :, None]
-        state = type(self)(capital, lean, run, onset, case, is_open.astype(float))
+        capital = state.capital * ~(is_open | cleared)[:, None, None, :, None]
+        run = state.run * ~cleared[:, None, :, None]
+        state = replace(state, capital=capital, run=run, open=is_open.astype(float))
         return state, Changes(list(raised.values()), np.argwhere(cleared).tolist())
+
+    def _wagered(self, returns: Returns, step: int, models: int) -> tuple[Self, Floats]:
+        """The state after those returns, and the capital in the lane of each, by kind."""
+        _, span = own = returns.model, returns.span
+        size = models, max(int(span.max()) + 1, self.lean.shape[1])
+        capital, lean, run, onset = (
+            padded_sum(values, np.zeros(size + values.shape[2:]))
+            for values in (self.capital, self.lean, self.run, self.onset)
+        )
+        lane = (*own, step % _LANES[span])
+        stake, payoff = _wagers(returns)
+        capital[lane] = won = np.minimum(payoff * (capital[lane] + stake), _MOST)
+        gain, so_far = staked(returns.log_payoff), run[own]
+        lean[own] = _FADE * lean[own] + (1 - _FADE) * gain
+        onset[own] = np.where(so_far > 0, onset[own], (step - SPANS[span])[:, None, None])
+        run[own] = np.maximum(so_far + gain, 0)
+        case, still_open = _cases(self.case, returns, models), grown(self.open, models)
+        return type(self)(capital, lean, run, onset, case, still_open), won.sum(-1)
 
 
 def _wagers(returns: Returns) -> tuple[Floats, Floats]:

@@ -98,14 +98,15 @@ class Ledger(msgspec.Struct, frozen=True, dict=True):
     def __add__(self, other: Self) -> Self:
         if not len(self.beats) or not len(other.beats):
             return self if len(self.beats) else other
-        beats = np.sort(np.concatenate([self.beats, other.beats]))
+        beats = np.concatenate([self.beats, other.beats])
+        beats.sort()
         beats = beats[np.concatenate([[True], beats[1:] != beats[:-1]])]
         accounts = max(self.sums.shape[1], other.sums.shape[1])
         tally, sums = (
             np.zeros((len(beats), 3)),
             np.zeros((len(beats), accounts, self.sums.shape[2])),
         )
-        ours, theirs = beats.searchsorted(self.beats), beats.searchsorted(other.beats)
+        ours, theirs = _places(beats, self.beats), _places(beats, other.beats)
         tally[ours], sums[ours, : self.sums.shape[1]] = self.tally, self.sums
         tally[theirs] += other.tally
         sums[theirs, : other.sums.shape[1]] += other.sums
@@ -150,6 +151,13 @@ class Ledger(msgspec.Struct, frozen=True, dict=True):
         ages = np.maximum(beat - self._heard, 0)
         kept: Floats = np.exp2(np.maximum(ages / -half_life, -_FORGOTTEN)) * (self.tasks > 0)
         return kept
+
+
+def _places(ascending: Floats, some: Floats) -> Ints | slice:
+    """Where those lie among all. They mostly follow one another, and a slice copies faster."""
+    places = ascending.searchsorted(some)
+    first, stop = int(places[0]), int(places[-1]) + 1
+    return slice(first, stop) if stop - first == len(places) else places
 
 
 class Fading(msgspec.Struct, frozen=True):

@@ -97,7 +97,8 @@ class Panel:
         """For each row, its row in `voices`."""
         opens = np.ones(len(self), bool)
         opens[1:] = (self.task[1:] != self.task[:-1]) | (self.model[1:] != self.model[:-1])
-        return opens.cumsum(dtype=np.int64) - 1
+        voice: Ints = opens.cumsum(dtype=np.int64) - 1
+        return voice
 
     @cached_property
     def scenario_share(self) -> Floats:

@@ -51,7 +51,7 @@ class Replay:
         self.state = first_state(timeline.settings) if state is None else state
         self.start = start
         self.events: list[Event] = []
-        self._alarms = alarms
+        self._false_alarms = timeline.settings.false_alarm_rate if alarms else None
         self._memory = Memory(recall)
         self._news = {column.name: column.to_numpy() for column in timeline.news}
         self._combined = timeline.tasks["combined"].to_numpy()
@@ -65,10 +65,8 @@ class Replay:
         with one_blas_thread():
             for number in steps.tolist():
                 if timeline.news_start[number + 1] > timeline.news_start[number]:
-                    news, alarms = self._heard(number, feed), self._alarms
-                    self.state, events = learn(
-                        self.state, news, number, timeline.settings, alarms=alarms
-                    )
+                    news, rate = self._heard(number, feed), self._false_alarms
+                    self.state, events = learn(self.state, news, number, timeline.settings, rate)
                     self.events += events
                 if number < len(timeline):
                     yield self._play(number, feed)

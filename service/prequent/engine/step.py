@@ -50,20 +50,22 @@ def learn(
     pieces: Iterable[tuple[News, Dates]],
     number: int,
     settings: Settings,
-    *,
-    alarms: bool,
+    false_alarms: float | None,
 ) -> tuple[State[M], list[Event]]:
-    """The state just before round `number`, and what happened to alarms on the way."""
+    """The state just before round `number`, and what happened to alarms on the way.
+
+    Without a rate of `false_alarms`, nothing is watched.
+    """
     method, spreads, inspections = state.method, state.spreads, []
-    study = partial(_study, method, state.watch.doubts() if alarms else None, settings)
+    study = partial(_study, method, state.watch.doubts() if false_alarms else None, settings)
     for taught, inspection in in_pieces(study, pieces):
         if taught:
             method, spreads = method + taught[0], spreads + taught[1]
         if inspection:
             inspections.append(inspection)
     watch, events = state.watch, list[Event]()
-    if inspections:
-        watch, events = watch.learn(inspections, number, settings.false_alarm_rate)
+    if false_alarms:
+        watch, events = watch.learn(inspections, number, false_alarms)
     return State(method.settled(), spreads, watch), events
 
 
