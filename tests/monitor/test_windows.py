@@ -10,7 +10,6 @@ from prequent.store import schema
 from prequent.store.inputs import _Reader
 
 TABLES = ("rounds", "issued", "weights", "alarm_events", "scores")
-WEEKS = 9
 
 
 def cache(monitor):
@@ -35,25 +34,23 @@ def outcome(time, value, as_of, series="s0"):
 # Each is made to a store that has been recalibrated, on top of those before it.
 STORIES = {
     "forecasts": [
-        lambda m: m.ingest_forecasts(forecast("a", 63, 70)),
         lambda m: m.ingest_forecasts(forecast("new", 24, 35, "s9")),
-        lambda m: m.undo(4, reason="a slip"),
-        lambda m: m.ingest_forecasts(forecast("a", 70, 73)),  # which makes the step a day
+        lambda m: m.undo(3, reason="a slip"),
+        lambda m: m.ingest_forecasts(forecast("a", 42, 45)),  # which makes the step a day
     ],
     "outcomes": [
-        lambda m: m.ingest_outcomes(outcome(7, 1.0, 61)),
+        lambda m: m.ingest_outcomes(pl.concat([outcome(7, 1.0, 40), outcome(49, 2.0, 100)])),
+        lambda m: m.ingest_forecasts(forecast("a", 42, 49)),
         lambda m: m.ingest_outcomes(outcome(28, 2.0, 20)),
-        lambda m: m.ingest_outcomes(outcome(70, 2.0, 100)),
-        lambda m: m.ingest_forecasts(forecast("a", 63, 70)),
     ],
     "models": [
-        lambda m: m.exclude("b", day(35), reason="a slip"),
+        lambda m: m.exclude("a", day(21), reason="a slip"),
         lambda m: m.set_models("d", role="benchmark"),
         lambda m: m.rename_model("a", "z"),
     ],
     "zeros": [
         lambda m: m.set_target("t", absent="zero", release=2),
-        lambda m: m.ingest_forecasts(forecast("a", 56, 91, "s9")),
+        lambda m: m.ingest_forecasts(forecast("a", 35, 91, "s9")),
         lambda m: m.ingest_outcomes(outcome(98, 2.0, 100)),
     ],
 }
@@ -62,8 +59,9 @@ STORIES = {
 @pytest.mark.parametrize("story", STORIES)
 def test_each_change_in_small_windows_leaves_the_bytes_of_a_full_run(monitor, monkeypatch, story):
     monkeypatch.setattr("prequent.engine.scoring._FORECASTS_PER_SHEET", 5)
-    forecasts, versions = history(5, rounds=WEEKS)
-    monitor.set_target("t", method="bma")
+    monkeypatch.setattr("prequent.engine.history._TASKS_PER_ERA", 10)
+    forecasts, versions = history(5, rounds=6)
+    monitor.set_target("t", method="adaptive" if story == "outcomes" else "mean")
     monitor.ingest_forecasts(forecasts)
     monitor.ingest_outcomes(versions)
     monitor.recalibrate()
@@ -71,7 +69,7 @@ def test_each_change_in_small_windows_leaves_the_bytes_of_a_full_run(monitor, mo
         before = cache(monitor)
         change(monitor)
         with monkeypatch.context() as small:
-            small.setattr("prequent.engine.stock._VERSIONS_AT_ONCE", 60)
+            small.setattr("prequent.engine.stock.Stock.at_once", 25)
             monitor.recalibrate()
         stepwise = cache(monitor)
         monitor.recalibrate(full=True)

@@ -32,7 +32,11 @@ class Feed:
         tasks = slice(task_start[0], task_start[-1])
         kept = timeline.tasks["composite_row"].to_numpy()[tasks] // PIECE_ROWS
         shelved = task_start[0] + np.flatnonzero(np.diff(kept)) + 1
-        told = _cut(sizes[self._heard[news_start[0] : news_start[-1]]], news_start)
+        # Nor may a piece of news straddle two eras, which may be laid out apart.
+        heard = self._heard[news_start[0] : news_start[-1]]
+        eras = timeline.history.eras[timeline.all_tasks.round[heard]]
+        apart = news_start[0] + np.flatnonzero(np.diff(eras)) + 1
+        told = _cut(sizes[heard], np.union1d(news_start, apart))
         asked = _cut(sizes[tasks], np.union1d(task_start, shelved))
         self._cuts = told[0], asked[0]
         self._starts = told[0].searchsorted(news_start), asked[0].searchsorted(task_start)

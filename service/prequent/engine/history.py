@@ -18,9 +18,15 @@ from prequent.engine.scales import Scales
 from prequent.engine.settings import Settings
 from prequent.engine.support import suggested_kinds
 
+# Sums follow the eras in their last bits: raise ALGORITHM with any change to this.
+_TASKS_PER_ERA = 20_000
+
 
 class History:
-    """It looks at the inputs' outcomes, and knows their forecasts only through the census."""
+    """It looks at the inputs' outcomes, and knows their forecasts only through the census.
+
+    Successive rounds share an era. A step's news is learnt era by era, and can be laid out so too.
+    """
 
     def __init__(self, inputs: Inputs, census: Census) -> None:
         self.inputs, self.census, self.settings = inputs, census, inputs.settings
@@ -34,6 +40,8 @@ class History:
             self.released = knowledge.number_categories(self.released, self.roster.categories)
         self.kinds = suggested_kinds(self.released, self.origins)
         self.beats = beats(self.origins)
+        self.first_task: Ints = np.cumsum(census.rounds["tasks"]) - census.rounds["tasks"]
+        self.eras: Ints = self.first_task // _TASKS_PER_ERA
 
     @property
     def settings_in_force(self) -> Settings:

@@ -42,11 +42,11 @@ def laid_out(counted: pl.DataFrame, history: History) -> Layout:
     task, number = np.arange(len(first)), np.searchsorted(history.origins, origin[first])
     opens = np.searchsorted(number, number)
     combined = np.logical_or.reduceat(member, first)
-    composites, counts = np.cumsum(combined) - combined, history.census.rounds["tasks"]
+    composites = np.cumsum(combined) - combined
     of_tasks = {
         "task": task,
         "round": number,
-        "serial": (np.cumsum(counts) - counts)[number] + task - opens,
+        "serial": history.first_task[number] + task - opens,
         "combined": combined,
         "series_number": numbers(tasks["series"], roster.series),
         "composite_row": composites - composites[opens],

@@ -1,7 +1,8 @@
 """Drives the step over a timeline. Live runs, full rebuilds and backtests all come through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -65,11 +66,25 @@ class Replay:
         with one_blas_thread():
             for number in steps.tolist():
                 if timeline.news_start[number + 1] > timeline.news_start[number]:
-                    news, rate = self._heard(number, feed), self._false_alarms
-                    self.state, events = learn(self.state, news, number, timeline.settings, rate)
-                    self.events += events
+                    self._learn(self._heard(number, feed), number)
                 if number < len(timeline):
                     yield self._play(number, feed)
+
+    def hear(self, parts: Iterable["Replay"], among: int) -> None:
+        """Learns the news of step `start` from other replays, which have whole eras of it in
+        order. It concerns `among` composites in all."""
+
+        def heard(part: Replay) -> Iterator[tuple[News, Dates]]:
+            return part._heard(self.start, Feed(part.timeline, np.array([self.start])), among)
+
+        with one_blas_thread():
+            self._learn(chain.from_iterable(map(heard, parts)), self.start)
+
+    def _learn(self, news: Iterable[tuple[News, Dates]], number: int) -> None:
+        self.state, events = learn(
+            self.state, news, number, self.timeline.settings, self._false_alarms
+        )
+        self.events += events
 
     def finished(self) -> Self:
         """Plays the remaining rounds, for a caller that wants only where they lead."""
@@ -98,10 +113,10 @@ class Replay:
         tasks = tasks[self._combined[tasks]]
         return self._memory.gather(self.timeline.all_tasks.round[tasks], self._composite_row[tasks])
 
-    def _heard(self, number: int, feed: Feed) -> Iterator[tuple[News, Dates]]:
+    def _heard(self, number: int, feed: Feed, among: int = 0) -> Iterator[tuple[News, Dates]]:
         news = self._news
         heard = news["task"][slice(*self.timeline.news_start[number : number + 2])]
-        among = int(np.count_nonzero(self._combined[heard]))
+        among = among or int(np.count_nonzero(self._combined[heard]))
         for rows, panel in feed.news(number):
             tasks, previous, outcome = (
                 news["task"][rows],

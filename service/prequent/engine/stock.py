@@ -13,8 +13,6 @@ from prequent.engine.clock import Span
 from prequent.engine.columns import Records, integers, opening
 from prequent.engine.inputs import Inputs
 
-_VERSIONS_AT_ONCE = 1_000_000
-
 # Blocks are only ever added or voided, so their number and newest id tell which ones an origin has.
 HOLDING = np.dtype([(name, np.int64) for name in ("origin", "blocks", "newest", "versions")])
 
@@ -25,6 +23,8 @@ class Stock:
     `versions` fetches those of some origins, in order of origin. `renames` are the models' ids that
     no longer go by the names that they were submitted under, with their present names.
     """
+
+    at_once = 1_000_000  # versions
 
     def __init__(
         self,
@@ -41,12 +41,12 @@ class Stock:
         )
         self._newest: tuple[Ints, Span, pl.DataFrame] | None = None
 
-    def sizes(self, origins: Ints) -> Ints:
-        return self.holdings["versions"][np.searchsorted(self.holdings["origin"], origins)]
-
-    def runs(self, origins: Ints) -> list[Ints]:
-        """Those origins in runs that fit in memory."""
-        return in_runs(origins, self.sizes(origins).astype(float), _VERSIONS_AT_ONCE)
+    def runs(self, origins: Ints, groups: Ints | None = None) -> list[Ints]:
+        """The positions of those origins, in runs that fit in memory and split none of `groups`."""
+        sizes = self.holdings["versions"][np.searchsorted(self.holdings["origin"], origins)]
+        if groups is not None:
+            sizes = np.bincount(groups, sizes)[groups] * opening(groups)
+        return in_runs(np.arange(len(origins)), sizes.astype(float), self.at_once)
 
     def counted(
         self, origins: Ints, step: Span, versions: pl.DataFrame | None = None

@@ -26,8 +26,9 @@ class Summaries(msgspec.Struct, frozen=True):
     """Each table has a `round`, and is in its order.
 
     `contents` has a digest of the round's forecasts. `news` has one for each later step that hears
-    of its tasks, and their earliest and latest times. `presence` has each model that took part.
-    `waits` says at which step its outcomes first came, or NEVER, for runs of consecutive series.
+    of its tasks, with their earliest and latest times, and how many forecasts and composites they
+    have. `presence` has each model that took part. `waits` says at which step its outcomes first
+    came, or NEVER, for runs of consecutive series.
     """
 
     contents: Records
@@ -83,6 +84,8 @@ def _news(timeline: "Timeline") -> Records:
         step=step[first],
         earliest=np.minimum.reduceat(time, first),
         latest=np.maximum.reduceat(time, first),
+        forecasts=np.add.reduceat(np.diff(timeline.entry_start)[task], first),
+        combined=np.add.reduceat(integers(timeline.tasks["combined"])[task], first),
         digest=np.add.reduceat(each, first),
     )
     return table[np.argsort(table["round"], kind="stable")]

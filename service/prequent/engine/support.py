@@ -35,14 +35,13 @@ class Support:
 
 def suggested_kinds(released: pl.DataFrame, origins: Ints) -> Ints:
     """For each origin, the position in KINDS that the outcomes known by then suggest."""
-    value = pl.col("value")
-    seen = released.filter("changed", value.is_not_nan()).sort("as_of")
-    tests = seen.select(
-        negative=value < 0, fractional=value != value.round(), zero=value == 0, large=value > 1
+    value, as_of = released["value"].to_numpy(), released["as_of"].to_numpy()
+    seen = released["changed"].to_numpy() & ~np.isnan(value)
+    value, step = value[seen], np.searchsorted(origins, as_of[seen])
+    count, negative, fractional, zero, large = (
+        np.cumsum(np.bincount(step[test], minlength=len(origins) + 1))[:-1]
+        for test in (slice(None), value < 0, value != value.round(), value == 0, value > 1)
     )
-    count = np.searchsorted(seen["as_of"].to_numpy(), origins, side="right")
-    running = np.cumsum(np.vstack([np.zeros(4), tests.to_numpy()]), axis=0)
-    negative, fractional, zero, large = running[count].T
     stray = _STRAY_SHARE * count
     unbounded = (count < _LEAST_OUTCOMES) | (negative > stray)
     choices = [unbounded, fractional == 0, large + negative == 0, zero > stray]

@@ -5,6 +5,7 @@ changes the numbering of an earlier one. That is what makes results repeatable b
 """
 
 import json
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -40,8 +41,7 @@ class Timeline:
     """`entries` has a row per counted forecast, `tasks` per task, and `news` per task and step.
 
     Step `i` comes just before round `i`. One more step follows the last round. Made from inputs,
-    a timeline holds all of their tasks. Made from a history, it holds those of the `layout`, and
-    can be played up to the step before `stop`.
+    a timeline holds all of their tasks. Made from a history, it holds those of the `layout`.
     """
 
     def __init__(
@@ -76,6 +76,13 @@ class Timeline:
         self.odds: scenarios.Odds | None = None
         if weigh_scenarios and any(self.roster.scenarios):
             self._weigh_scenarios()
+
+    def between(self, start: int, stop: int) -> "Timeline":
+        """The same, with no news before step `start`, to be played up to the step before `stop`."""
+        part, first = copy(self), self.news_start[start]
+        part.news, part.news_start = self.news[int(first) :], np.maximum(self.news_start - first, 0)
+        part.stop = stop
+        return part
 
     def _index(self, entries: pl.DataFrame) -> None:
         self.entries = entries

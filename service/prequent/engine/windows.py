@@ -1,19 +1,30 @@
 """Lays out a target a window at a time, so that time follows what is new and memory the window."""
 
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from prequent.core.arrays import Ints
 from prequent.engine.clock import EARLIEST, LATEST
-from prequent.engine.columns import integers
+from prequent.engine.columns import Records, integers
 from prequent.engine.history import History
 from prequent.engine.numbering import Layout, joined, laid_out
 from prequent.engine.stock import Stock
 from prequent.engine.summaries import Summaries, summarised
 from prequent.engine.survey import Survey, grounds, recount
 from prequent.engine.timeline import Timeline
+
+
+class Steps(NamedTuple):
+    """Steps that are played in one window. If `heavy`, the first has more news than a window can
+    hold, and must be heard beforehand."""
+
+    start: int
+    stop: int
+    heavy: bool
 
 
 class Windows:
@@ -44,36 +55,55 @@ class Windows:
         """Those rounds in runs that fit in one window."""
         if self._indivisible:
             return [rounds] if len(rounds) else []
-        origins = self.history.origins
-        return [np.searchsorted(origins, run) for run in self._stock.runs(origins[rounds])]
+        return [rounds[run] for run in self._stock.runs(self.history.origins[rounds])]
 
     def whole(self, rounds: Ints) -> Timeline:
         """A timeline with at least all the tasks of those rounds."""
-        if self._holds(rounds):
-            assert self._held
-            return self._held[1]
-        self._held = None
-        self._held = rounds, Timeline(self.history, self._layout(rounds))
+        if not (self._held and self._holds(rounds)):
+            self._held = None
+            self._held = rounds, Timeline(self.history, self._layout(rounds))
         return self._held[1]
 
-    def playing(self, start: int, stop: int) -> Timeline:
-        """A timeline for those steps: their rounds' tasks, and the older ones that they hear of."""
+    def steps(self, start: int) -> list[Steps]:
+        """The steps from `start` on. One more step follows the last round."""
         count, news = len(self.history.origins), self.survey.summaries.news
-        rounds = np.arange(start, min(stop, count))
-        news = news[(news["step"] >= start) & (news["step"] < stop) & (news["round"] < start)]
+        heard = np.bincount(news["step"], news["forecasts"], count + 1)
+        heavy = (heard > self._stock.at_once) & (not self._indivisible)
+        firsts = [start, *(run[0] for run in self.runs(np.arange(start, count)))]
+        bounds = np.union1d(firsts, start + np.flatnonzero(heavy[start:])).tolist()
+        return [Steps(*each, bool(heavy[each[0]])) for each in pairwise([*bounds, count + 1])]
+
+    def playing(self, steps: Steps) -> Timeline:
+        """A timeline for those steps: their rounds' tasks, and the older ones that they hear of."""
+        rounds = np.arange(steps.start, min(steps.stop, len(self.history.origins)))
+        news = self._news(steps.start + steps.heavy, steps.stop)
+        timeline = self._with_news(news[news["round"] < steps.start], rounds)
+        return timeline.between(steps.start + steps.heavy, steps.stop)
+
+    def hearing(self, step: int) -> tuple[Iterator[Timeline], int]:
+        """Timelines that have a step's news between them, and how many composites it concerns."""
+        news, history, self._held = self._news(step, step + 1), self.history, None
+        runs = self._stock.runs(history.origins[news["round"]], history.eras[news["round"]])
+        parts = (self._with_news(news[run], np.arange(0), only=True) for run in runs)
+        return parts, int(news["combined"].sum())
+
+    def _news(self, start: int, stop: int) -> Records:
+        news = self.survey.summaries.news
+        return news[(news["step"] >= start) & (news["step"] < stop)]
+
+    def _with_news(self, news: Records, rounds: Ints, *, only: bool = False) -> Timeline:
+        """Those rounds, and the tasks of that news. `only` rules out any other round."""
         needed = np.union1d(news["round"], rounds)
-        if self._holds(needed) or len(runs := self.runs(needed)) < 2:
-            timeline = copy(self.whole(needed))
-        else:
-            self._held = None
-            earliest, latest = np.full(count, LATEST), np.full(count, EARLIEST)
-            earliest[rounds], latest[rounds] = EARLIEST, LATEST
-            np.minimum.at(earliest, news["round"], news["earliest"])
-            np.maximum.at(latest, news["round"], news["latest"])
-            layout = joined([_within(self._layout(run), earliest, latest) for run in runs])
-            timeline = Timeline(self.history, layout)
-        timeline.stop = stop
-        return timeline
+        runs = self.runs(needed)
+        if not only and (len(runs) < 2 or self._holds(needed)):
+            return self.whole(needed)
+        self._held = None
+        earliest, latest = np.repeat([[LATEST], [EARLIEST]], len(self.history.origins), axis=1)
+        earliest[rounds], latest[rounds] = EARLIEST, LATEST
+        np.minimum.at(earliest, news["round"], news["earliest"])
+        np.maximum.at(latest, news["round"], news["latest"])
+        layout = joined([_within(self._layout(run), earliest, latest) for run in runs])
+        return Timeline(self.history, layout)
 
     def _holds(self, rounds: Ints) -> bool:
         return self._held is not None and bool(np.isin(rounds, self._held[0]).all())

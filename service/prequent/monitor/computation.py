@@ -1,6 +1,7 @@
 """Computes one target's new results from a snapshot of the store. Nothing here writes."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from prequent.engine.scoring import Scoring
 from prequent.engine.settings import Target
 from prequent.engine.step import state_type
 from prequent.engine.timeline import Timeline
-from prequent.engine.windows import Windows
+from prequent.engine.windows import Steps, Windows
 from prequent.monitor.workspace import Progress
 from prequent.store import batches, inputs, runs
 from prequent.store.results import Results
@@ -93,25 +94,28 @@ class _Work:
 
     def play(self, progress: Progress) -> None:
         windows, update = self._windows, self.update
-        rounds = np.arange(update.start, update.count)
-        # One more step follows the last round, so there is work even with no round to play.
-        runs = windows.runs(rounds) or [rounds]
-        events = [event for run in runs for event in self._play(run, progress)]
+        spans = windows.steps(update.start)
+        events = [event for steps in spans for event in self._play(steps, progress)]
         update.add_events(events, lapses(windows.history, windows.survey.summaries))
 
-    def _play(self, rounds: Ints, progress: Progress) -> list[Event]:
-        update = self.update
-        start = int(rounds.min(initial=update.count))
-        stop = start + len(rounds) + (start + len(rounds) == update.count)
-        replay = self._replay(self._windows.playing(start, stop), start)
+    def _hear(self, step: int) -> list[Event]:
+        parts, among = self._windows.hearing(step)
+        replay = self._replay(self._windows.whole(np.arange(0)), step)
+        replay.hear(map(partial(self._replay, start=step), parts), among)
+        self._state = replay.state
+        return replay.events
+
+    def _play(self, steps: Steps, progress: Progress) -> list[Event]:
+        update, events = self.update, self._hear(steps.start) if steps.heavy else []
+        replay = self._replay(self._windows.playing(steps), steps.start)
         for played in replay:
             update.add_round(played, str(self._fingerprints[played.number]))
             progress(update.catalogue.target.name, played.number + 1, update.count)
-        self._score(replay, rounds, {})
-        if stop > update.count:
+        self._score(replay, np.arange(steps.start, min(steps.stop, update.count)), {})
+        if steps.stop > update.count:
             update.add_weights(update.count, None, replay.next_weights())
         self._state = replay.state
-        return replay.events
+        return events + replay.events
 
     def _replay(self, timeline: Timeline, start: int) -> Replay:
         replay = Replay(timeline, self._results.recall, start=start, state=self._state)
