@@ -40,7 +40,7 @@ class Dressing:
 class Spreads(Additive, frozen=True):
     """Each of the first three sums errors, and what they would be at a factor of 1.
 
-    `by_series` has two such pairs. The second is of errors that had no record to be capped by.
+    `by_series` has two such pairs. The second is of shocks that had no record to be capped by.
     `discord` has the sums for a line through error against disagreement: 1, x, y, xx and xy.
     """
 
@@ -59,10 +59,13 @@ class Spreads(Additive, frozen=True):
         tasks, task = np.unique(news.panel.task[rows]), points.task
         level, factor, discord = news.issued.per_task["basis"][tasks].T
         expected = level * factor
-        error, seen, own = np.zeros(len(tasks)), np.zeros(len(tasks)), np.zeros((len(rows), 2))
+        sizes, seen, own = np.zeros((len(tasks), 4)), np.zeros(len(tasks)), np.zeros((len(rows), 2))
+        foreseeable = _LARGEST * np.maximum(expected, _disagreement(points))
         for outcome, sign in lesson.entries:
-            each, mean = _errors(points, outcome[tasks], expected)
-            error += mean * sign[tasks]
+            each, mean = _errors(points, outcome[tasks], expected, foreseeable)
+            size = np.column_stack([mean / factor, np.ones(len(mean))]) * sign[tasks, None]
+            suspect = ((expected == 0) & (mean > foreseeable))[:, None]
+            sizes += np.hstack([size * ~suspect, size * suspect])
             seen += ratio(np.minimum(mean, _LARGEST * expected), expected) * sign[tasks]
             own += (
                 np.column_stack([each, mean[task]])
@@ -70,8 +73,6 @@ class Spreads(Additive, frozen=True):
             )
         beat, change = lesson.beat[tasks], lesson.change[tasks]
         count = change * (expected > 0)
-        sizes, capped = np.column_stack([error / factor, change]), (expected > 0)[:, None]
-        sizes = np.hstack([sizes * capped, sizes * ~capped])
         growth = np.column_stack([seen * factor, count])
         line = np.column_stack([count, count * discord, seen, count * discord**2, seen * discord])
         return cls(
@@ -124,8 +125,8 @@ class Spreads(Additive, frozen=True):
 
 
 def _vetted(sums: Floats) -> Floats:
-    """Each series' errors and their count. Its first errors could not be capped, so they lose their
-    say as far as the later ones show them to be wild."""
+    """Each series' errors and their count. Shocks among its first errors could not be capped, so
+    they lose their say as far as the other errors show them to be wild."""
     later, first = sums[:, :2], sums[:, 2:]
     # While the later ones are few, they may be small by chance.
     later_mean = ratio(*later.T) * (1 + ratio(first[:, 1], later[:, 1]))
@@ -143,7 +144,9 @@ def _disagreement(points: Panel) -> Floats:
     return points.total(gaps * tame) / points.total(tame.astype(float))
 
 
-def _errors(points: Panel, outcome: Floats, expected: Floats) -> tuple[Floats, Floats]:
+def _errors(
+    points: Panel, outcome: Floats, expected: Floats, foreseeable: Floats
+) -> tuple[Floats, Floats]:
     """Each point's absolute error and each task's mean, capped against wild points."""
     task = points.task
     errors = abs(outcome[task] - points.forecasts.mean())
@@ -151,7 +154,6 @@ def _errors(points: Panel, outcome: Floats, expected: Floats) -> tuple[Floats, F
     ordinary[ordinary == 0] = np.inf
     mean = points.total(np.minimum(errors, _LARGEST_SHARED * ordinary)) / np.bincount(task)
     # Nor may a shock that no member foresaw, such as a change of base, set the spread for years.
-    foreseeable = _LARGEST * np.maximum(expected, _disagreement(points))
     kept = np.where(expected > 0, ratio(foreseeable, np.maximum(mean, foreseeable)), 1)
     return np.minimum(errors, _LARGEST * ordinary) * kept[task], mean * kept
 
