@@ -86,10 +86,13 @@ class Adaptive(Method, frozen=True):
         )
 
     def bare(self, members: Panel) -> Bools:
-        """A family with no variance is a point too. No stretch could give its pool a scale."""
+        """A family with no variance is a point too. No stretch could give its pool a scale.
+
+        Counts are left as they are, or their composite would stop being one of counts.
+        """
         bare = members.points.copy()
         for rows, form in by_form(members.forecasts):
-            if form.precedence is Precedence.FAMILY and form.numeric:
+            if form.precedence is Precedence.FAMILY and form.numeric and not form.whole:
                 bare[rows] = form.variance() == 0
         return bare
 
