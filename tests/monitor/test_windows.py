@@ -76,6 +76,7 @@ def test_each_change_in_small_windows_leaves_the_bytes_of_a_full_run(monitor, mo
         assert stepwise == cache(monitor) != before
 
 
+@pytest.mark.both_databases
 def test_a_new_round_and_an_old_revision_read_and_rewrite_only_their_rounds(monitor, monkeypatch):
     def week(n):
         return pl.concat(forecast(model, 7 * n, 7 * n + 7) for model in "ab")

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Ints, in_runs
-from prequent.engine import deadlines
+from prequent.engine import deadlines, digests
 from prequent.engine.clock import Span
 from prequent.engine.columns import Records, integers, opening
 from prequent.engine.inputs import Inputs
@@ -35,18 +34,18 @@ class Stock:
     ) -> None:
         self.inputs, self.holdings, self.versions = inputs, holdings, versions
         target = inputs.target
-        # With the holdings, this decides which forecasts count and what they are called.
-        self.basis = msgspec.msgpack.encode(
-            (target.clock, target.categorical, inputs.settings, renames)
-        )
+        # With the holdings, this decides which forecasts count and what they are called. It is a
+        # digest, since the renames cover all targets, and a name must not outlive its purge.
+        decisive = (target.clock, target.categorical, inputs.settings, renames)
+        self.basis = int(digests.of_values([decisive])[0])
         self._newest: tuple[Ints, Span, pl.DataFrame] | None = None
 
     def runs(self, origins: Ints, groups: Ints | None = None) -> list[Ints]:
-        """The positions of those origins, in runs that fit in memory and split none of `groups`."""
+        """Those origins in runs that fit in memory, and that split none of their `groups`."""
         sizes = self.holdings["versions"][np.searchsorted(self.holdings["origin"], origins)]
         if groups is not None:
             sizes = np.bincount(groups, sizes)[groups] * opening(groups)
-        return in_runs(np.arange(len(origins)), sizes.astype(float), self.at_once)
+        return in_runs(origins, sizes.astype(float), self.at_once)
 
     def counted(
         self, origins: Ints, step: Span, versions: pl.DataFrame | None = None

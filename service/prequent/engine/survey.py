@@ -21,7 +21,7 @@ class Count(msgspec.Struct, frozen=True):
     `times` are those of all versions, whether they count or not, since they give the `step`.
     """
 
-    basis: bytes
+    basis: int
     holdings: Records
     times: Firsts
     step: Span
@@ -42,8 +42,8 @@ def recount(stock: Stock, earlier: Count | None, step: Span | None = None) -> tu
     if earlier and earlier.basis == stock.basis:
         cut, step = _first_difference(earlier.holdings, stock.holdings), earlier.step
         times, census = earlier.times.before(cut), earlier.census.before(cut)
-    origins, implied = stock.holdings["origin"][stock.holdings["origin"] >= cut], None
-    for run in map(origins.take, stock.runs(origins)):
+    origins, implied = stock.holdings["origin"], None
+    for run in stock.runs(origins[origins >= cut]):
         versions = stock.versions(run)
         times = times.then(versions["time"], integers(versions["origin"]))
         # Deadlines need the step, which later rounds seldom change: so assume it, and check.

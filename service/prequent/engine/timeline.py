@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from prequent.core.arrays import Floats, Ints, in_runs, ranges
+from prequent.core.arrays import Floats, Ints, ranges
 from prequent.core.categories import Categories, OrderedCategories
 from prequent.core.forms import FORMS
 from prequent.core.scores import STANDARD_LEVELS
@@ -202,11 +202,6 @@ class Timeline:
         widths = self.entries["width"].to_numpy() + _NUMBERS_PER_FORECAST
         own = np.bincount(self._entry["task"], widths, len(self.tasks)).astype(np.float64)
         return own + _NUMBERS_PER_TASK
-
-    def chunks(self, rounds: Ints, most_values: int = 40_000_000) -> list[Ints]:
-        """Those rounds in runs that take about that many numbers, to bound memory."""
-        sizes = np.bincount(self.all_tasks.round, self.task_sizes, len(self) + 1).astype(float)
-        return in_runs(rounds, sizes[rounds], most_values)
 
     @cached_property
     def fingerprints(self) -> Digests:

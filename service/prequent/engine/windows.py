@@ -55,7 +55,8 @@ class Windows:
         """Those rounds in runs that fit in one window."""
         if self._indivisible:
             return [rounds] if len(rounds) else []
-        return [rounds[run] for run in self._stock.runs(self.history.origins[rounds])]
+        origins = self.history.origins
+        return [np.searchsorted(origins, run) for run in self._stock.runs(origins[rounds])]
 
     def whole(self, rounds: Ints) -> Timeline:
         """A timeline with at least all the tasks of those rounds."""
@@ -83,8 +84,10 @@ class Windows:
     def hearing(self, step: int) -> tuple[Iterator[Timeline], int]:
         """Timelines that have a step's news between them, and how many composites it concerns."""
         news, history, self._held = self._news(step, step + 1), self.history, None
-        runs = self._stock.runs(history.origins[news["round"]], history.eras[news["round"]])
-        parts = (self._with_news(news[run], np.arange(0), only=True) for run in runs)
+        origins = history.origins[news["round"]]
+        runs = self._stock.runs(origins, history.eras[news["round"]])
+        own = (news[np.searchsorted(origins, run)] for run in runs)
+        parts = (self._with_news(each, np.arange(0), only=True) for each in own)
         return parts, int(news["combined"].sum())
 
     def _news(self, start: int, stop: int) -> Records:
