@@ -105,11 +105,14 @@ def _results(connection: sa.Connection) -> Iterator[str]:
         try:
             decode(catalogue, Catalogue)
             stored = Results(connection, target)
+            stored.survey()
+            stored.scales()
             count = len({heading.origin for heading, _ in stored.pieces(EARLIEST, LATEST)})
         except _UNREADABLE:
             yield f"The results for {name!r} cannot be read. {_REBUILD}"
             continue
-        whole = sa.func.length(scores.c.rows) % SCORE_ROW.itemsize == 0
-        scored = sa.select(scores.c.number).where(scores.c.target_id == target, whole)
-        if len(stored.origins()) != count or set(connection.scalars(scored)) != set(range(count)):
+        spare = sa.func.max(sa.func.length(scores.c.rows) % SCORE_ROW.itemsize)
+        whole = sa.select(scores.c.number).group_by(scores.c.number).having(spare == 0)
+        scored = set(connection.scalars(whole.where(scores.c.target_id == target)))
+        if len(stored.origins()) != count or scored != set(range(count)):
             yield f"The results for {name!r} lack some rounds. {_REBUILD}"
