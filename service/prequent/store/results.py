@@ -40,6 +40,16 @@ _PASSING_CHECKPOINTS = _deleting(
     (checkpoints.c.number + 1) % CHECKPOINT_SPACING != 0,
 )
 _SUMMARY = _deleting(results)
+_SPAN = (sa.bindparam("first", type_=sa.BigInteger), sa.bindparam("last", type_=sa.BigInteger))
+_HEADINGS = sa.select(rounds.c.number, rounds.c.heading).where(
+    rounds.c.target_id == sa.bindparam("target"), rounds.c.origin.between(*_SPAN)
+)
+_ISSUED = (
+    sa.select(issued.c.number, issued.c.data)
+    .where(issued.c.target_id == sa.bindparam("target"), issued.c.number.between(*_SPAN))
+    .order_by(issued.c.number, issued.c.piece)
+    .execution_options(yield_per=8)
+)
 _WHOLE = {
     name: sa.select(results.c[name]).where(results.c.target_id == sa.bindparam("target"))
     for name in ("catalogue", "survey", "scales")
@@ -114,26 +124,15 @@ class Results:
 
     def pieces(self, first: int, last: int) -> Iterator[tuple[Heading, Issued]]:
         """Those rounds, a few thousand tasks at a time. Every round has at least one piece."""
-        for heading, own in self._rounds(first, last):
-            start = 0
-            for each in own:
-                yield heading.take(slice(start, start := start + len(each.sizes))), each
-
-    def rounds(self, first: int, last: int) -> Iterator[tuple[Heading, Issued]]:
-        return ((heading, Issued.of(list(own))) for heading, own in self._rounds(first, last))
-
-    def _rounds(self, first: int, last: int) -> Iterator[tuple[Heading, Iterator[Issued]]]:
-        query = self._select(rounds, "number", "heading")
-        headings = dict(
-            self._connection.execute(query.where(rounds.c.origin.between(first, last))).all()
-        )
-        if not headings:
+        span = {"target": self._target_id, "first": first, "last": last}
+        if not (headings := dict(self._connection.execute(_HEADINGS, span).all())):
             return
-        query = self._select(issued, "number", "data").order_by(issued.c.piece)
-        query = query.where(issued.c.number.between(min(headings), max(headings)))
-        with self._connection.execute(query.execution_options(yield_per=8)) as found:
+        span |= {"first": min(headings), "last": max(headings)}
+        with self._connection.execute(_ISSUED, span) as found:
             for number, own in groupby(found, lambda row: row[0]):
-                yield decode(headings[number], Heading), (decode(data, Issued) for _, data in own)
+                heading, start = decode(headings[number], Heading), 0
+                for each in (decode(data, Issued) for _, data in own):
+                    yield heading.take(slice(start, start := start + len(each.sizes))), each
 
     def weights(self, origins: tuple[int, int] | None) -> pl.DataFrame:
         """Those of the rounds between two origins, or else those that a next round would get."""
