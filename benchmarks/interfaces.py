@@ -55,7 +55,7 @@ def ingest(what, file):
 
 def features(data, out):
     plain = "scores calibration pit coverage errors weights forecast alarms worst-series audit"
-    plain += " bounds bounds-record total outcomes status"
+    plain += " bounds bounds-record outcomes status"
     one = ["--where", "series=0", "--horizon", "1"]
     return {
         "ingest forecasts": ingest("forecasts", data / "forecasts.parquet"),
@@ -64,6 +64,7 @@ def features(data, out):
         **{name: table(name) for name in plain.split()},
         "scores by series": table("scores", "--by", "series", by="series"),
         "scores as of": table("scores", "--as-of", "1970-01-20", as_of="1970-01-20"),
+        "total": table("total", "--horizon", "1", horizon=1),
         "reliability": table("reliability", "--model", "m0", model="m0"),
         "compare": Feature(
             ["compare", "m0", "m1"],

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -151,3 +152,18 @@ def test_what_cannot_be_asked_is_refused(regions):
         regions.pbox()
     with pytest.raises(UsageError, match="up to 1"):
         regions.bounds_record(nominal=90)
+
+
+@pytest.mark.parametrize(("whole", "terms"), [(15.0, 5), (12.0, 6)])
+def test_a_total_leaves_out_a_series_that_has_been_the_sum_of_the_others(monitor, whole, terms):
+    sizes = pl.DataFrame(
+        {"series": [*"abcde", "all"], "value": [1, 2, 3, 4, 5, whole]}, strict=False
+    )
+    sizes = sizes.with_columns(target=pl.lit("t"))
+    forecasts = sizes.rename({"value": "mean"}).with_columns(sd=1, origin=3, time=4)
+    monitor.ingest_forecasts(forecasts, model="m")
+    monitor.ingest_outcomes(sizes.join(pl.DataFrame({"time": [1, 2, 3]}), how="cross"))
+    monitor.recalibrate()
+    total = monitor.total(quantiles=0.5)
+    assert set(total["terms"]) == {terms}
+    assert any("Left out: series=all" in note for note in total.attrs["notes"]) == (terms == 5)

@@ -65,6 +65,8 @@ def outlook(
     before, entries = origins[-1 - PAST_TIMES : -1], _entries(view, timeline, origins[-1:])
     parts = [_forecasts(part) for part in _stored(view, origins[-1:])]
     composite = whole(parts or [_forecasts(Composites.joined([]))])
+    if sight.alone and entries["series"].is_in(composite["series"].implode()).any():
+        composite = composite.filter(pl.col("series").is_in(entries["series"].implode()))
     names = _by_size(composite, sight.first)
     times = min(max(PAST_TIMES, 3 * composite["time"].n_unique()), 5 * PAST_TIMES)
     fitting = sight.room // (2 * times + len(entries) // max(len(names), 1))

@@ -13,6 +13,8 @@ from prequent.core.envelope import Envelope
 from prequent.core.pbox import sums
 from prequent.core.samples import Samples
 from prequent.core.scores import STANDARD_LEVELS
+from prequent.engine import knowledge
+from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import UsageError
@@ -24,8 +26,8 @@ from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Progress, Workspace
 from prequent.reporting import bounds
 from prequent.reporting.selection import Moment, Names, Selection, column_of, listed
-from prequent.reporting.table import Table
-from prequent.reporting.totals import COLUMNS, Totals
+from prequent.reporting.table import KEY_MARK, Table
+from prequent.reporting.totals import COLUMNS, Totals, aggregate
 from prequent.store import blocks
 
 
@@ -42,7 +44,8 @@ def total(
     dependence, and from each member's joint samples.
 
     `over` is "series" (the default, where a target has keys), "horizon", a key column, or several.
-    `without` leaves out values of keys. The terms are the composite's, or those of each `model`.
+    `without` leaves out values of keys, and one whose outcomes have been the sum of the rest is
+    always left out. The terms are the composite's, or those of each `model`.
     """
     levels = quantile_levels(quantiles)
     summed = [name for text in listed(over) for name in text.split(",")]
@@ -82,8 +85,10 @@ def _totals(view: View, over: Sequence[str], levels: Floats) -> Totals:
 class _Summing:
     def __init__(self, totals: Totals, without: Mapping[str, Names], progress: Progress) -> None:
         self.totals, self.without, self.progress = totals, without, progress
+        self._aggregates: dict[str, str] = {}
 
     def run(self, view: View, origin: Moment | None) -> None:
+        self._find_aggregates(view)
         if set(view.scope.models) - {COMPOSITE}:
             for given in Submissions.at(view, origin):
                 if len(origins := given.timeline.origins):
@@ -98,6 +103,18 @@ class _Summing:
             for inputs in Versions(view):
                 self._joint(view, inputs, tasks)
 
+    def _find_aggregates(self, view: View) -> None:
+        """A nation that is forecast beside its regions would otherwise be counted twice."""
+        if not self.totals.summed:
+            return
+        scope = replace(view.scope, first=EARLIEST, last=LATEST, horizons=())
+        latest = knowledge.releases(Versions(view).inputs).filter(knowledge.ends("outcome"))
+        known = latest.filter(pl.col("value").is_not_nan())
+        outcomes = scope.named_versions(known.with_columns(origin=pl.lit(0, pl.Int64)))
+        for key in self.totals.summed:
+            if name := aggregate(outcomes, key, [other for other in scope.keys if other != key]):
+                self._aggregates[key] = name
+
     def _kept(self, tasks: pl.DataFrame) -> pl.Expr:
         kept = pl.repeat(True, pl.len())
         for key, given in self.without.items() if len(tasks) else ():
@@ -107,6 +124,10 @@ class _Summing:
                     f"{key}={value}" for value in {*values} - {*tasks[column]}
                 }
                 kept &= ~pl.col(column).is_in(values)
+        for column, name in self._aggregates.items() if len(tasks) else ():
+            if name in (terms := tasks.filter(kept)[column]) and terms.n_unique() > 1:
+                self.totals.aggregates.add(f"{column.removeprefix(KEY_MARK)}={name}")
+                kept &= pl.col(column) != name
         return kept
 
     def _composite(self, view: View) -> pl.DataFrame:

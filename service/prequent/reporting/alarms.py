@@ -115,7 +115,7 @@ class Log:
             return f"{kind} was cleared on {when}, but the verdict still counts those rounds"
         if others:
             return f"no {kind} alarm: it is less certain, or follows from the other error"
-        return f"no {kind} alarm yet: an alarm needs more evidence than a verdict does"
+        return f"none yet for {kind}, since an alarm needs more evidence than a verdict"
 
     def _row(self, entry: Entry, why: Explanation) -> tuple[object, ...]:
         raised, cleared = entry.alarm.raised, entry.alarm.cleared

@@ -22,6 +22,26 @@ MOST_TERMS = 2000
 
 _LEAST_PARTS = 4
 _NEAR = 0.25
+_SAME = 0.02
+_LEAST_TIMES = 3
+
+
+def aggregate(outcomes: pl.DataFrame, key: str, others: Sequence[str]) -> str | None:
+    """The value of `key`, if there is one, whose outcomes have been the sum of all the rest's."""
+    value = pl.col("value")
+    whole, rest = value.max(), value.sum() - value.max()
+    sums = (
+        outcomes.group_by("time", *others)
+        .agg(
+            largest=pl.col(key).get(value.arg_max()),
+            same=(whole - rest).abs() <= _SAME * whole,
+            telling=((value > 0).sum() > _LEAST_PARTS) & (value.min() >= 0),
+        )
+        .filter("telling")
+    )
+    found = sums.filter("same")["largest"]
+    sure = len(found) >= max(_LEAST_TIMES, 0.9 * len(sums)) and found.n_unique() == 1
+    return found[0] if sure else None
 
 
 @dataclass
@@ -33,6 +53,7 @@ class Totals:
     levels: Floats
     frames: list[pl.DataFrame] = field(default_factory=list)
     unmatched: set[str] = field(default_factory=set)
+    aggregates: set[str] = field(default_factory=set)
     unspread: bool = False
     _partial: set[str] = field(default_factory=set)
     _wholes: set[str] = field(default_factory=set)
@@ -103,6 +124,10 @@ class Totals:
             f"{name} is about as large as all the other terms together. "
             f"If it is already their total, leave it out: --without {name}."
             for name in sorted(self._wholes)[:1]
+        ]
+        notes += [
+            f"Left out: {name}, whose outcomes have been the sum of the other terms' already."
+            for name in sorted(self.aggregates)
         ]
         if self.unmatched:
             notes.append(f"No term has {', '.join(sorted(self.unmatched))}, so none was left out.")

@@ -58,7 +58,9 @@ def fan(given: Mapping[str, pl.DataFrame], colours: Colours, model: str | None =
     legend |= {"envelope": MUTED} if "envelope" in tables else {}
     legend |= {"as published": WARM} if "published" in tables else {}
     return Chart(
-        "Forecast and outcomes" if model is None else f"The forecast of {model}, and outcomes",
+        "The combined forecast, and outcomes"
+        if model is None
+        else f"The forecast of {model}, and outcomes",
         "Half of the outcomes should fall in the darker band, and 95% in the lighter one. Thin "
         + (
             "marks are the models' own medians."
