@@ -156,6 +156,12 @@ def test_quantiles_of_a_normal_give_that_normal_back(make, levels):
     assert_allclose(*(np.delete(answers(one, x), 3, axis=1) for one in (quantiles, normal)), 1e-7)
 
 
+@pytest.mark.parametrize(("edge", "excess"), [(0, 1), (-3, 3), (5, 5)])
+def test_tails_from_one_finite_edge_take_their_scale_from_it(make, edge, excess):
+    tails = make("histogram", [[-INF, edge, edge, INF, 0.5, 0.5]])
+    assert_allclose(tails.cdf(np.array([[edge - excess, edge]], float)), [[0.5 / np.e, 0.5]])
+
+
 def test_a_table_has_a_density_in_its_tails_but_not_on_an_atom(make):
     table = make("tabulated", [[0, 0, 0, 2, 3, INF]] * 4, [0.0, 0.1, 0.3, 0.5, 0.9, 1.0])
     impossible, atom, knot, tail = table.log_density(np.array([-1, 0, 2, 1e3]))

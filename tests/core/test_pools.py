@@ -126,6 +126,11 @@ def test_a_level_that_ends_at_a_gap_gives_its_near_side(make, name):
     assert_array_equal(mixture_quantiles(*one_task(members), levels), [expected])
 
 
+def test_a_level_within_the_lowest_atom_gives_that_atom(make):
+    pooled = mixture_quantiles(*one_task(make("point", [[3], [8]])), np.array([0.1, 0.6]))
+    assert_array_equal(pooled, [[3, 8]])
+
+
 def test_a_pool_of_counts_is_whole(make):
     pooled = one_task(make("poisson", [[0.2], [30], [900]]))
     levels = FINE[::5]
@@ -238,6 +243,12 @@ def test_a_table_keeps_within_its_bounds(make):
     table = tabulate(normal, FINE, normal.quantile(FINE), 0, 1)
     assert_array_equal(table.quantile(np.array([0, 1e-9, 0.5, 1 - 1e-9, 1])), [[0, 0, 0.5, 1, 1]])
     assert table.cdf(np.zeros(1)) == pytest.approx(normal.cdf(np.zeros(1)), abs=0.01)
+
+
+def test_a_tables_bounds_replace_its_values_at_levels_0_and_1(make):
+    levels = np.array([0, 0.3, 0.7, 1])
+    table = tabulate(make("normal", [[0, 1]]), levels, np.array([[1.0, 2, 3, 4]]), 0, 9)
+    assert_array_equal([table.levels, table.numbers[0]], [levels, [0, 2, 3, 9]])
 
 
 def test_fine_levels_hold_the_extra_ones_once():

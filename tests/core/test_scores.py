@@ -122,6 +122,19 @@ def test_absent_bounds_cost_nothing(make):
     assert scores["wis"] == scores["dispersion"] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [([-np.inf, 8, 12], [0.0, 0.25, 0.75]), ([8, 12, np.inf], [0.25, 0.75, 1.0])],
+)
+def test_one_absent_bound_costs_nothing(make, values, levels):
+    assert scores_of(make("quantiles", [values], levels), 10)["wis"] == pytest.approx(2 / 3)
+
+
+def test_a_beta_has_a_density_on_both_ends_of_its_support(make):
+    scores = scores_of(make("beta", [[1, 2], [2, 1], [1, 2], [2, 1]]), 0, 1, -0.1, 1.1)
+    assert_allclose(scores["log_score"], [-np.log(2), -np.log(2), np.inf, np.inf])
+
+
 def test_a_grid_is_scored_at_the_given_levels(make):
     normal, levels = make("normal", [[0, 1]]), np.arange(1, 100) / 100
     gridded = scores_of(Gridded.at(levels, normal.quantile(levels)), 0.7)

@@ -7,9 +7,7 @@ from scipy import stats
 
 from prequent.core import pool_search
 from prequent.core.mixture import Mixture
-from prequent.core.pool_smooth import smooth_quantiles
 from prequent.core.pools import fine_levels, mixture_quantiles
-from prequent.core.rows import quiet
 from prequent.core.stack import Stack
 
 FINE = fine_levels(np.empty(0))
@@ -66,14 +64,19 @@ def test_a_smooth_pool_reaches_its_levels(make, monkeypatch, names, wildness):
     assert_allclose(reached - stats.norm.ppf(FINE), 0, atol=3e-11)
 
 
-def test_members_that_are_alike_take_one_evaluation_for_each_level(make, monkeypatch):
-    mixture = Mixture(make("normal", [[0, 1], [0.8, 1.2]]), np.zeros(2, int), np.full(2, 0.5))
-    asked, local_shape = [], Mixture.local_shape
-    monkeypatch.setattr(
-        Mixture, "local_shape", lambda self, x: asked.append(x.size) or local_shape(self, x)
-    )
-    assert np.isfinite(quiet(smooth_quantiles)(mixture, FINE)).all()
-    assert sum(asked) < 1.2 * len(FINE)
+@pytest.mark.parametrize(
+    ("name", "rows", "asking", "most"),
+    [
+        ("normal", [[0, 1], [1.5, 1.6]], "local_shape", 1.3),
+        ("negbinom", [[8, 300], [12, 400]], "cdf", 2.6),
+        ("laplace", [[0, 1], [1.5, 1.6]], "cdf", 9),
+    ],
+)
+def test_a_search_takes_few_evaluations_for_each_level(make, monkeypatch, name, rows, asking, most):
+    asked, answer = [], getattr(Mixture, asking)
+    monkeypatch.setattr(Mixture, asking, lambda self, x: asked.append(x.size) or answer(self, x))
+    mixture_quantiles(make(name, rows), np.zeros(2, int), np.full(2, 0.5), FINE)
+    assert len(FINE) < sum(asked) < most * len(FINE)
 
 
 def test_normals_with_one_mean_have_exactly_that_median(make):
