@@ -47,26 +47,45 @@ def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
     `items` is advanced in the caller's thread. Work that is already on a thread stays on it.
     """
+    if threading.current_thread().name.startswith(_NAME) or (count := thread_count()) == 1:
+        return map(work, items)
+    pool = _threads(os.getpid(), count)
+
+    def submit(work: Callable[[T], R], item: T) -> Future[R]:
+        return pool.submit(copy_context().run, work, item)  # with the caller's np.errstate
+
+    return in_order(work, items, ahead=count + 1, submit=submit, abandon=wait)
+
+
+def in_order(
+    work: Callable[[T], R],
+    items: Iterable[T],
+    *,
+    ahead: int,
+    submit: Callable[[Callable[[T], R], T], Future[R]],
+    result: Callable[[Future[R]], R] = Future.result,
+    abandon: Callable[[list[Future[R]]], object] = lambda _: None,
+) -> Iterator[R]:
+    """As `map`, with up to `ahead` items submitted at a time. A lone item is worked on here.
+
+    If the caller stops early, `abandon` is given the work that is too far on to be cancelled.
+    """
     items = iter(items)
     opening = deque(islice(items, 2))
-    alone = len(opening) < 2 or threading.current_thread().name.startswith(_NAME)
-    # Items may be large, so none is held after its turn.
-    items = chain((opening.popleft() for _ in range(len(opening))), items)
-    if alone or (count := thread_count()) == 1:
-        yield from map(work, items)
+    if len(opening) < 2:
+        yield from map(work, opening)
         return
-    pool = _threads(os.getpid(), count)
-    ahead: deque[Future[R]] = deque()
+    pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            # The context carries the caller's np.errstate.
-            ahead.append(pool.submit(copy_context().run, work, item))
-            if len(ahead) > count:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+        # Items may be large, so none is held after its turn.
+        for item in chain((opening.popleft() for _ in range(2)), items):
+            pending.append(submit(work, item))
+            if len(pending) >= ahead:
+                yield result(pending.popleft())
+        while pending:
+            yield result(pending.popleft())
     finally:
-        wait([future for future in ahead if not future.cancel()])
+        abandon([future for future in pending if not future.cancel()])
 
 
 def for_each(work: Callable[[T], None], items: Iterable[T]) -> None:

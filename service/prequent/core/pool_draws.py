@@ -4,7 +4,7 @@ import numpy as np
 
 from prequent.core.arrays import Floats, ranges
 from prequent.core.mixture import Mixture
-from prequent.core.rows import pick, rank
+from prequent.core.rows import rank
 from prequent.core.samples import Samples
 from prequent.core.stack import by_form
 
@@ -30,5 +30,5 @@ def draw_quantiles(mixture: Mixture, levels: Floats) -> Floats:
         order += starts[tasks, None]
         wanted = np.broadcast_to(levels - _DRIFT, (len(tasks), len(levels)))
         reached = rank(np.cumsum(mass.take(order), axis=1), wanted)
-        values[tasks] = draws.take(pick(order, np.minimum(reached, count - 1)))
+        values[tasks] = draws.take(np.take_along_axis(order, np.minimum(reached, count - 1), 1))
     return values

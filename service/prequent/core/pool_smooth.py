@@ -77,7 +77,8 @@ def _polished(mixture: Mixture, levels: Floats, x: Floats, low: Floats, high: Fl
         stepped, settled, short = _halley(mixture.take(task), x, levels[column], finest[task])
         values[task[settled], column[settled]] = stepped[settled]
         low, high = np.where(short, x, low), np.where(short, high, x)
-        task, column, x, low, high = (each[~settled] for each in (task, column, stepped, low, high))
+        task, column = task[~settled], column[~settled]
+        x, low, high = stepped[~settled], low[~settled], high[~settled]
     return values
 
 

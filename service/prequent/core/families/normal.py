@@ -27,7 +27,8 @@ def mixture_crps(means: Floats, sds: Floats, weights: Floats, outcomes: Floats) 
     for lag in range(1, len(means)):
         joint = np.sqrt(variances[lag:] + variances[:-lag])
         terms[:-lag] -= weights[lag:] * mean_distance(means[lag:] - means[:-lag], joint)
-    return reduce(np.add, weights * terms)
+    crps: Floats = reduce(np.add, weights * terms)
+    return crps
 
 
 class Normal(Family):
