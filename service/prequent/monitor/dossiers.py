@@ -44,9 +44,6 @@ class Request:
     series: str | None
     room: int
 
-    def sight(self, as_of: int, *, alone: bool) -> Sight:
-        return Sight(as_of, self.room, self.series, alone)
-
 
 def dossier(view: View, request: Request) -> Dossier | None:
     """None if the selection leaves the target no round, or no model."""
@@ -62,17 +59,15 @@ def dossier(view: View, request: Request) -> Dossier | None:
     so_far = [origin for origin in every if origin in activity.origins]
     if not (origins := [origin for origin in so_far if origin >= scope.first]):
         return None
-    shares = view.results.weights((EARLIEST, origins[-1]))
-    weights = shares.group_by("origin", "model", maintain_order=True).agg(pl.sum("weight"))
+    weights = _weights(view, origins[-1])
     models = _models(activity.senders(origins), history.inputs.rules, origins[-1], weights)
     if not (own := [model for model in models["model"] if scope.wants(model)]):
         return None
     subject = own[0] if len(own) == 1 else models["model"][0]
     alone = subject != COMPOSITE and bool(scope.models)
-    timeline = _newest_rounds(windows, origins)
-    del windows
-    newest = outlook(view, timeline, activity.asked, origins, request.sight(as_of, alone=alone))
-    del timeline
+    sight = Sight(as_of, request.room, request.series, alone)
+    newest = outlook(view, _newest_rounds(windows, origins), activity.asked, origins, sight)
+    del windows  # it holds a timeline
     recent = _since(view, so_far, request)
     # What came after a past period is no news of that period.
     until = as_of if every[-1] <= scope.last else scope.last
@@ -95,6 +90,12 @@ def dossier(view: View, request: Request) -> Dossier | None:
         subject=subject,
         has_scenarios=any(history.roster.scenarios),
     )
+
+
+def _weights(view: View, last: int) -> pl.DataFrame:
+    """Each model's in each round, under all scenarios together."""
+    shares = view.results.weights((EARLIEST, last))
+    return shares.group_by("origin", "model", maintain_order=True).agg(pl.sum("weight"))
 
 
 def _newest_rounds(windows: Windows, origins: Sequence[int]) -> Timeline:
