@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, cast
 
 import numpy as np
@@ -139,9 +140,9 @@ def _compiled(loop: Callable[..., Floats], *liberties: str) -> Callable[..., Flo
 @cache
 def _numba() -> Any:
     try:
-        import numba.extending
+        numba, extending = import_module("numba"), import_module("numba.extending")
     except ImportError:
         return None
     for formula in (_pinball, _distance):
-        numba.extending.register_jitable(error_model="numpy", forceinline=True)(formula)
+        extending.register_jitable(error_model="numpy", forceinline=True)(formula)
     return None if numba.config.DISABLE_JIT else numba

@@ -52,7 +52,8 @@ def whole_quantiles(
         interpolate = (share > 0) & (step < 5 or step % 2 == 0)
         guess = np.minimum(np.ceil(low + share * (high - low)), high - 1)
         trial = np.where(interpolate, guess, middle)
-    return high
+    values: Floats = high
+    return values
 
 
 def _rough_quantiles(mean: Floats, variance: Floats, z: Floats) -> Floats:
