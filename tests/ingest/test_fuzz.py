@@ -152,10 +152,16 @@ def test_a_written_number_is_read_back_or_refused(number, places, marks, negativ
     st.sampled_from([b"", b"\xef\xbb\xbf", b"Sales report\r\n\r\n"]),
     st.permutations(range(3)),
 )
-def test_delimited_text_is_read_back(names, separator, quoting, above, order):
+def test_delimited_text_is_read_back_unless_its_separator_is_in_doubt(
+    names, separator, quoting, above, order
+):
     rows = [[" Series", "TIME", "value "], *([name, n, n] for n, name in enumerate(names))]
     data = above + written([[row[n] for n in order] for row in rows], separator, quoting=quoting)
-    (part,) = read(data, target="t").outcomes
+    delivery = read(data, target="t")
+    if delivery.sources[0].problems:
+        assert set(",;\t|").intersection("".join(names)) - {separator}
+        return
+    (part,) = delivery.outcomes
     expected = [(name.strip(), n) for n, name in enumerate(names)]
     assert part.rows.sort("value").select("series", "value").rows() == expected
 

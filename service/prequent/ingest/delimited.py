@@ -92,11 +92,14 @@ def _find_header(head: list[bytes]) -> tuple[Header, int]:
         at = header_row([row for row, _ in rows])
         if at is not None:
             # Decimal commas split the rows too, but leave their header whole.
-            mixed = any(other in cell for cell in rows[at][0] for other in ";\t")
-            found.append((mixed, -len(rows[at][0]), rows[at][1], tuple(rows[at][0]), separator))
+            mixed = any(other in cell for cell in rows[at][0] for other in ";\t|")
+            # A mark within a cell or two splits only those rows.
+            rare = 2 * sum(len(row) > 1 for row, _ in rows) <= sum(bool(row) for row, _ in rows)
+            names, line = rows[at]
+            found.append((rare, mixed, -len(names), line, tuple(names), separator))
     if found:
-        *_, line, names, separator = min(found)
-        return Header(names, separator), line
+        *_, line, header, separator = min(found)
+        return Header(header, separator), line
     for line, content in enumerate(lines, 1):
         if content.strip():
             return Header((content.strip(),), ";"), line

@@ -10,6 +10,8 @@ from typing import Any
 import xxhash
 
 from prequent.engine.records import allowed
+from prequent.engine.settings import Settings
+from prequent.errors import UsageError
 from prequent.ingest.findings import Refusal
 
 ORIGINS = ("origin_date", "reference_date", "forecast_date")
@@ -99,7 +101,9 @@ def open_hub(folder: Path) -> Hub:
             for r in rounds
             if not r["round_id_from_variable"] and "relative_to" not in r["submissions_due"]
         }
-    except (KeyError, TypeError, AttributeError) as error:
+        for target in targets.values():
+            Settings.parse(target.declared)
+    except (LookupError, TypeError, AttributeError, ValueError, UsageError) as error:
         rule = f"hub-config/tasks.json does not follow the hubverse schema ({error!r})"
         raise Refusal(rule, "Check it with hubAdmin::validate_config") from None
     return Hub(folder, targets, origins, times, deadlines)
@@ -120,8 +124,8 @@ def hub_above(folder: Path) -> Hub | None:
 def _config(folder: Path, name: str) -> Any:
     path = folder / "hub-config" / f"{name}.json"
     try:
-        return json.loads(path.read_bytes()) if path.exists() else {}
-    except (OSError, ValueError) as error:
+        return {**json.loads(path.read_bytes())} if path.exists() else {}
+    except (OSError, TypeError, ValueError) as error:
         raise Refusal(f"hub-config/{name}.json cannot be read: {error}", "Correct it") from None
 
 

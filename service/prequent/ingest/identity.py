@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Bools, Ints
-from prequent.engine.clock import Span
+from prequent.engine.clock import Clock, Span
 from prequent.engine.records import KEY_SEPARATOR
 from prequent.engine.settings import COMPOSITE, Target
 from prequent.ingest import horizons
@@ -15,7 +15,7 @@ from prequent.ingest.columns import groups
 from prequent.ingest.horizons import nullable
 from prequent.ingest.moments import Moments, place, read_moments
 from prequent.ingest.rows import Rows
-from prequent.ingest.spellings import NONE, Kind
+from prequent.ingest.spellings import FIRST, LAST, NONE, Kind
 from prequent.ingest.table import LINE, SOURCE, Table
 from prequent.ingest.targets import Targets, find_targets, names, read_series, target_remedy
 
@@ -139,6 +139,7 @@ def _complete(
     origin, time, horizon = (ticks[name] for name in ("origin", "time", "horizon"))
     if lead := table.options.get("lead"):
         origin[own] = horizons.origins_by_lead(time[own], lead, clock, step)
+        _check_range(table, own[time[own] != NONE], origin, clock, "time")
     own = own[horizon[own] != NONE]
     stated = own[(origin[own] != NONE) & (time[own] != NONE)]
     if len(stated):
@@ -155,9 +156,18 @@ def _complete(
         rows = own[(known[own] != NONE) & (unknown[own] == NONE)]
         if step:
             unknown[rows] = horizons.steps_from(known[rows], sign * horizon[rows], clock, step)
+            _check_range(table, rows, unknown, clock, "horizon")
         else:
             rule = "a horizon stands in for a date, but the length of a step is not known"
             table.flag(rows, "horizon", rule, "Give it, as in --step 1w")
+
+
+def _check_range(table: Table, rows: Ints, ticks: Ints, clock: Clock, column: str) -> None:
+    if clock.kind != "integer":
+        remote = rows[(ticks[rows] < FIRST) | (ticks[rows] >= LAST)]
+        rule = "the lead or horizon reaches beyond the calendar"
+        table.flag(remote, column, rule, "Check it, and the length of a step")
+        ticks[remote] = NONE
 
 
 def _check_complete(rows: Rows, targets: Targets, ticks: dict[str, Ints], sound: Bools) -> None:

@@ -13,7 +13,7 @@ from prequent.ingest.columns import as_text, is_blank
 NONE = np.iinfo(np.int64).min
 
 # Databases write the years 1 and 9999 for "never", and Python cannot show a moment beyond them.
-_FIRST, _LAST = np.array(["0002", "9999"], "datetime64[us]").astype(np.int64)
+FIRST, LAST = np.array(["0002", "9999"], "datetime64[us]").astype(np.int64)
 
 
 class Kind(IntEnum):
@@ -69,7 +69,7 @@ _MONTHS = {
 def spell(values: pl.Series) -> Spelled:
     spelled = _spell(values)
     start = np.maximum(spelled.day_first, spelled.month_first)
-    remote = (spelled.kind >= Kind.QUARTER) & ((start < _FIRST) | (start >= _LAST))
+    remote = (spelled.kind >= Kind.QUARTER) & ((start < FIRST) | (start >= LAST))
     return Spelled(np.where(remote, Kind.UNREADABLE, spelled.kind), *spelled[1:])
 
 
@@ -98,7 +98,7 @@ def _spell_text(text: pl.Series) -> Spelled:
     whole = text.str.replace(r"^(\d+)\.0+$", "$1")
     integer = whole.str.extract(r"^([+-]?[0-9]{1,15})$").cast(pl.Int64)
     spaced = (
-        whole.str.replace(_COMPACT + "$", "$1-$2-$3")
+        whole.str.replace(_COMPACT + r"($|[t ]\d\d?:)", "$1-$2-$3$4")
         .str.replace(_COMPACT + r"t?(\d\d)$", "$1-$2-$3 $4:00")
         .str.replace(_COMPACT + r"t?(\d\d)(\d\d)(z?)$", "$1-$2-$3 $4:$5$6")
         .str.replace(_COMPACT + r"t?(\d\d)(\d\d)(\d\d)(z?)$", "$1-$2-$3 $4:$5:$6$7")
