@@ -1,15 +1,14 @@
 """A Dask cluster as a run's crew. Its workers read and write the store themselves."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
+from prequent.core.cores import in_order
 from prequent.errors import PrequentError, UsageError
 from prequent.extras import needing
 from prequent.monitor.crew import ClusterError, first_done
@@ -132,19 +131,8 @@ class Cluster:
             self._unless_deserted(PATIENCE_SECONDS)
 
     def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
-        """A lone piece gains nothing by travelling."""
-        pieces = iter(pieces)
-        first = deque(islice(pieces, 2))
-        if len(first) < 2:
-            yield from map(work, first)
-            return
-        out: deque[Future[Any]] = deque()
-        for piece in chain((first.popleft() for _ in range(2)), pieces):
-            out.append(self.submit(work, piece))
-            if len(out) >= min(2 * self.hands, _MOST_PIECES):
-                yield self._awaited(out.popleft())
-        while out:
-            yield self._awaited(out.popleft())
+        ahead = min(2 * self.hands, _MOST_PIECES)
+        return in_order(work, pieces, ahead=ahead, submit=self.submit, result=self._awaited)
 
     def close(self) -> None:
         self._executor.shutdown(wait=False)
