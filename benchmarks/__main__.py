@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("hub", "arrays", "shapes", "interfaces", "cluster")
+PARTS = ("hub", "arrays", "shapes", "long_history", "interfaces", "cluster")
 
 
 def main(chosen):

@@ -24,7 +24,7 @@ LIMITS = {
     "monitor.composites._TASKS_AT_ONCE": 30,
     "monitor.envelopes._VALUES_AT_ONCE": 5000,
     "monitor.diagnostics._ROWS_AT_ONCE": 25,
-    "engine.stock._VERSIONS_AT_ONCE": 120,
+    "engine.stock.Stock.at_once": 120,
 }
 
 

@@ -15,7 +15,7 @@ COMPOSITE = "composite"
 POOL = "pool"
 
 Role: TypeAlias = Literal["member", "benchmark"]
-Kind: TypeAlias = Literal["real", "count", "proportion", "nonnegative"]
+Kind: TypeAlias = Literal["real", "nonnegative", "count", "proportion"]
 Release: TypeAlias = Literal["first", "latest"] | Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 
 _NUMBER = r"[0-9]{0,20}\.?[0-9]{1,20}(?:e[-+]?[0-9]{1,2})?"
