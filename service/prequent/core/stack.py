@@ -41,6 +41,11 @@ class Stack(Distribution):
     def __len__(self) -> int:
         return len(self.part)
 
+    @property
+    def numeric(self) -> bool:
+        """False if any are of categories or events, which are pooled as probabilities."""
+        return all(form.numeric for form in self.parts)
+
     def take(self, rows: Rows) -> Self:
         part = self.part[rows]
         if len(self.parts) == 1:

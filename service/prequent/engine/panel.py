@@ -53,8 +53,7 @@ class Panel:
 
     @property
     def numeric(self) -> bool:
-        """False for categories and events, which are pooled as probabilities."""
-        return all(form.numeric for form in self.forecasts.parts)
+        return self.forecasts.numeric
 
     @cached_property
     def points(self) -> Bools:

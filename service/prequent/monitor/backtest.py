@@ -7,18 +7,17 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
-import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from prequent.core.arrays import Ints
-from prequent.engine.clock import LATEST
 from prequent.engine.inputs import ModelRule
 from prequent.engine.methods import METHODS, method_named
 from prequent.engine.settings import COMPOSITE, Settings
+from prequent.engine.what_if import with_settings
 from prequent.errors import UsageError
-from prequent.monitor.queries import View, period, query
+from prequent.monitor.queries import View, query
 from prequent.monitor.scored import Scored, Source
 from prequent.monitor.scores import Judging, on_log_scale, selection_of
 from prequent.monitor.workspace import Progress, Workspace, unknown
@@ -103,8 +102,7 @@ class _History:
         self._view, self._progress, self._inputs = view, progress, view.inputs()
         self._log = on_log_scale(judging)
         self._release = Settings.parse({"release": judging.get("outcomes")}).release
-        as_of = judging.get("as_of")
-        self._as_of = LATEST if as_of is None else period(as_of, view.scope.target.clock)[1]
+        self._as_of = view.tick(judging.get("as_of"))
 
     def rows(
         self, methods: Sequence[str], baseline: str, members: Sequence[str]
@@ -146,10 +144,9 @@ class _History:
         from prequent.engine.replay import Replay
         from prequent.engine.timeline import Timeline
 
-        inputs = self._inputs
-        target = msgspec.structs.replace(inputs.target, chosen=inputs.target.chosen | changes)
+        inputs = with_settings(self._inputs, **changes)
         benched = [] if without is None else [ModelRule(glob.escape(without), "benchmark", None)]
-        timeline = Timeline(replace(inputs, target=target, rules=[*inputs.rules, *benched]))
+        timeline = Timeline(replace(inputs, rules=[*inputs.rules, *benched]))
         replay = Replay(timeline, alarms=False)
         replay.kept_by(Shelf())
         return replay
@@ -170,9 +167,8 @@ class _History:
         """Plays up to the last selected round, and gives the selected rounds and their scoring."""
         from prequent.engine.scoring import Scoring
 
-        timeline, scope = replay.timeline, self._view.scope
-        last = min(scope.last, self._as_of)
-        rounds = np.flatnonzero((timeline.origins >= scope.first) & (timeline.origins <= last))
+        timeline = replay.timeline
+        rounds = self._view.until(self._as_of).rounds(timeline.origins)
         for played in replay if len(rounds) else ():
             if played.number == rounds[-1]:
                 break

@@ -11,12 +11,11 @@ import polars as pl
 from prequent.core.arrays import Bools, Floats
 from prequent.core.pbox.box import STEPS, PBox
 from prequent.core.stack import by_form
-from prequent.engine.clock import LATEST
 from prequent.engine.settings import Release, Settings
 from prequent.errors import PrequentError, UsageError
 from prequent.monitor.envelopes import Enveloped, Submissions
 from prequent.monitor.forecasts import quantile_levels
-from prequent.monitor.queries import period, query
+from prequent.monitor.queries import query
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import bounds as views
 from prequent.reporting.selection import Moment, Names, Selection
@@ -64,7 +63,7 @@ def _bounds(
     given: Submissions, part: Enveloped, kept: Bools, levels: Floats | None
 ) -> Iterator[pl.DataFrame]:
     rows = part.tasks.select(*given.view.scope.task_columns, members=part.models(kept))
-    if not all(form.numeric for form in part.forecasts.parts):
+    if not part.forecasts.numeric:
         yield _probabilities(rows, part, kept)
         return
     rounds = part.tasks["round"].to_numpy()
@@ -116,7 +115,7 @@ def pbox(
             )
         ((given, part),) = [(given, part) for given in chosen for part in given.enveloped()]
         _, envelope = part.envelope.among(given.credible(part.entries) | (not credible))
-    if not all(form.numeric for form in part.forecasts.parts):
+    if not part.forecasts.numeric:
         raise UsageError("A p-box is of a quantity. For categories and events, use bounds().")
     if not len(envelope):
         raise PrequentError("The record has ruled out every member. Leave `credible` off.")
@@ -147,12 +146,9 @@ def bounds_record(
     with query(self, selection) as found:
         groups, frames = found.by(by), []
         for view in found.views:
-            moment = LATEST if as_of is None else period(as_of, view.scope.target.clock)[1]
-            view = replace(view, scope=replace(view.scope, last=min(view.scope.last, moment)))
-            own = view.groups(groups)
-            parts = (
-                _verdicts(each, release, moment, bands, own) for each in Submissions.at(view, "all")
-            )
+            moment, own = view.tick(as_of), view.groups(groups)
+            given = Submissions.at(view.until(moment), "all")
+            parts = (_verdicts(each, release, moment, bands, own) for each in given)
             judged = stacked(chain.from_iterable(parts), ())
             frames += [views.record(judged, own)] if len(judged) else []
         notes = [] if frames else ["No selected forecast of a quantity has met an outcome yet."]

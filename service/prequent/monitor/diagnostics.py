@@ -64,7 +64,7 @@ class _Source:
         models = pl.concat([pairs["model_number"], pairs["model_number_against"]]).to_numpy()
         both = self.forecasts(np.tile(task, 2), models)
         first, second = both.take(np.arange(count)), both.take(count + np.arange(count))
-        if not all(form.numeric for form in both.parts):
+        if not both.numeric:
             outcomes = np.arange(max(len(self.timeline.roster.categories), 2), dtype=float)
             each = np.repeat(outcomes[:, None], count, axis=1)
             return reduce(np.maximum, (abs(first.crps(y) - second.crps(y)) for y in each))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from prequent.engine import deadlines
-from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.clock import EARLIEST
 from prequent.engine.events import Alarm
 from prequent.engine.inputs import ModelRule, standing
 from prequent.engine.settings import COMPOSITE
@@ -20,7 +20,7 @@ from prequent.monitor.computation import windows_of
 from prequent.monitor.layouts import Versions
 from prequent.monitor.log import log_of
 from prequent.monitor.outlook import PAST_TIMES, Sight, as_published, outlook
-from prequent.monitor.queries import Query, View, period
+from prequent.monitor.queries import Query, View
 from prequent.monitor.scores import Judged
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.alarms import Log
@@ -47,10 +47,8 @@ class Request:
 
 def dossier(view: View, request: Request) -> Dossier | None:
     """None if the selection leaves the target no round, or no model."""
-    clock = view.scope.target.clock
-    as_of = LATEST if request.as_of is None else period(request.as_of, clock)[1]
-    view = replace(view, scope=replace(view.scope, last=min(view.scope.last, as_of)))
-    scope, every = view.scope, view.results.origins()
+    view = view.until(as_of := view.tick(request.as_of))
+    scope, clock, every = view.scope, view.scope.target.clock, view.results.origins()
     windows = windows_of(view.connection, view.stored, scope.target)
     history = windows.history
     if not (spans := windows.runs(np.flatnonzero(history.origins <= scope.last))):
@@ -64,8 +62,7 @@ def dossier(view: View, request: Request) -> Dossier | None:
     if not (own := [model for model in models["model"] if scope.wants(model)]):
         return None
     subject = own[0] if len(own) == 1 else models["model"][0]
-    alone = subject != COMPOSITE and bool(scope.models)
-    sight = Sight(as_of, request.room, request.series, alone)
+    sight = Sight(as_of, request.room, request.series, subject != COMPOSITE and bool(scope.models))
     newest = outlook(view, _newest_rounds(windows, origins), activity.asked, origins, sight)
     del windows  # it holds a timeline
     recent = _since(view, so_far, request)
@@ -73,7 +70,7 @@ def dossier(view: View, request: Request) -> Dossier | None:
     until = as_of if every[-1] <= scope.last else scope.last
     since = recent[0] if recent[1:] else EARLIEST
     found, alarms = _judged(view, request, models, _log_until(view, until), since)
-    shown = weights.filter(pl.col("origin") >= origins[0])
+    shown, own_weights = weights.filter(pl.col("origin") >= origins[0]), scope.of_models(weights)
     return Dossier(
         scope.target,
         origins=[str(each) for each in clock.exactly(pl.Series([origins[0], origins[-1]]))],
@@ -83,9 +80,7 @@ def dossier(view: View, request: Request) -> Dossier | None:
         outlook=as_published(view, newest, _publishers(view, origins[-1:]).get(origins[-1])),
         weights=shown.with_columns(clock.exactly(shown["origin"])),
         health=health(history, activity, origins, as_of, _late(view, origins)),
-        changes=changes(history, activity, recent, until, scope.of_models(weights))
-        if recent[1:]
-        else None,
+        changes=changes(history, activity, recent, until, own_weights) if recent[1:] else None,
         alarms=alarms,
         subject=subject,
         has_scenarios=any(history.roster.scenarios),
@@ -105,8 +100,7 @@ def _newest_rounds(windows: Windows, origins: Sequence[int]) -> Timeline:
 
 
 def _late(view: View, origins: Sequence[int]) -> int:
-    span = replace(view.scope, first=origins[0], last=origins[-1])
-    versions = Versions(replace(view, scope=span))
+    versions = Versions(view.scoped(first=origins[0], last=origins[-1]))
     return sum(int(deadlines.judged(inputs)["late"].sum()) for inputs in versions)
 
 
@@ -156,7 +150,7 @@ def _since(view: View, origins: Sequence[int], request: Request) -> Sequence[int
     """The rounds from the one to compare with. By default, that is the last that a run had
     published by the service's previous report, or else by now."""
     if request.since is not None:
-        start = period(request.since, view.scope.target.clock)[1]
+        start = view.tick(request.since)
     else:
         # A report of the same day is one that the service will replace.
         reports = copies.listing(view.connection, "report").values()
@@ -195,7 +189,7 @@ def _judged(
         and not (entry.alarm.cleared and entry.alarm.cleared.at <= since)
     ]
     shown = replace(log, entries=entries)
-    alone = Query([replace(view, scope=replace(view.scope, models=()))])
+    alone = Query([view.scoped(models=())])
     records = Records(shown.to_explain)
     with alone.held:
         (scored,) = Judged(alone, {"as_of": request.as_of}).batches

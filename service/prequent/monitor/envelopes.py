@@ -11,7 +11,7 @@ from prequent.core.arrays import Bools, Ints, in_runs
 from prequent.core.envelope import Envelope
 from prequent.core.samples import Samples
 from prequent.core.stack import Stack
-from prequent.engine.clock import EARLIEST, LATEST
+from prequent.engine.clock import LATEST
 from prequent.engine.columns import opening
 from prequent.engine.events import CALIBRATION_KINDS, alarms_from
 from prequent.engine.inputs import Inputs
@@ -58,7 +58,7 @@ class Submissions:
         """Those of the rounds that `View.at` would choose, a few rounds at a time."""
         view = view.at(origin, [])
         versions = Versions(view)
-        if origin is not None or (view.scope.first, view.scope.last) != (EARLIEST, LATEST):
+        if origin is not None or not view.scope.every_round:
             yield from (cls.of(view, inputs) for inputs in versions)
             return
         # The newest origin may have nothing but forecasts that were late or retracted.

@@ -10,7 +10,7 @@ import polars as pl
 
 from prequent.core.arrays import Floats
 from prequent.core.stack import Stack
-from prequent.engine.clock import EARLIEST, LATEST, Clock
+from prequent.engine.clock import Clock
 from prequent.engine.issued import Issued
 from prequent.engine.methods.adaptive import uncorrected
 from prequent.engine.results import Publication
@@ -147,8 +147,8 @@ def _weights(view: View, origin: Moment | None) -> pl.DataFrame:
     if view.scope.horizons or view.scope.where:
         return _weights_in_tasks(view.at(origin, view.results.origins()))
     scope = view.at(origin, []).scope
-    span = (scope.first, scope.last)
-    return view.results.weights(None if origin is None and span == (EARLIEST, LATEST) else span)
+    following = origin is None and scope.every_round
+    return view.results.weights(None if following else (scope.first, scope.last))
 
 
 def _published_weights(view: View, run: int) -> pl.DataFrame:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from prequent.core.arrays import Ints
 from prequent.engine.inputs import Inputs
 from prequent.engine.replay import Replay
@@ -23,18 +21,13 @@ class Versions:
         count, _ = recount(stock, view.results.survey().count if view.stored.readable else None)
         self.inputs = replace(stock.inputs, known_step=count.step)
         origins = stock.holdings["origin"]
-        self.origins: Ints = origins[selected(view, origins)]
+        self.origins: Ints = origins[view.rounds(origins)]
 
     def at(self, origins: Ints) -> Inputs:
         return replace(self.inputs, forecasts=self._stock.versions(origins))
 
     def __iter__(self) -> Iterator[Inputs]:
         return map(self.at, self._stock.runs(self.origins))
-
-
-def selected(view: View, origins: Ints) -> Ints:
-    """The positions of the selected origins."""
-    return np.flatnonzero((origins >= view.scope.first) & (origins <= view.scope.last))
 
 
 def replays(view: View) -> Iterator[tuple[Replay, Ints]]:
@@ -45,10 +38,10 @@ def replays(view: View) -> Iterator[tuple[Replay, Ints]]:
     if not view.stored.current:
         timeline = Timeline(view.inputs())
         replay = resume(view.connection, view.stored, timeline).finished()
-        yield replay, selected(view, timeline.origins)
+        yield replay, view.rounds(timeline.origins)
         return
     windows = windows_of(view.connection, view.stored, view.scope.target)
-    for rounds in windows.runs(selected(view, windows.history.origins)):
+    for rounds in windows.runs(view.rounds(windows.history.origins)):
         timeline = windows.whole(rounds)
         yield Replay(timeline, view.results.recall), rounds
         del timeline

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from prequent.engine import deadlines, knowledge
 from prequent.engine.inputs import standing
 from prequent.engine.records import RETRACTED
-from prequent.monitor.queries import View, period, query
+from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace, unknown
 from prequent.reporting.selection import Moment, Names, Selection, listed
-from prequent.reporting.table import Table, stacked
+from prequent.reporting.table import Table, listing, stacked
 from prequent.store import batches as ledger
 from prequent.store import inputs
 from prequent.store import runs as history
@@ -51,9 +51,8 @@ def targets(self: Workspace, *, target: Names = None) -> Table:
                     "categories": ", ".join(settings["categories"]) or None,
                 }
             )
-    frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], ("target", "state"))
     shown = ("target", "state", "rounds", "models", "outcomes", "step", "method")
-    return Table(frame, brief=lambda all_: all_.select(n for n in shown if n in all_.columns))
+    return listing(rows, ("target", "state"), shown)
 
 
 def _named(connection: sa.Connection, target: Names) -> dict[str, stored_targets.StoredTarget]:
@@ -140,7 +139,7 @@ def outcomes(
             scope, clock = view.scope, view.scope.target.clock
             rows = knowledge.releases(_stored(view).inputs).filter("changed")
             if as_of is not None:
-                rows = rows.filter(pl.col("as_of") <= period(as_of, clock)[1])
+                rows = rows.filter(pl.col("as_of") <= view.tick(as_of))
             if not versions:
                 standing = pl.col("value").is_not_nan() | pl.col("lower").is_not_null()
                 rows = rows.filter(knowledge.ends("outcome"), standing)
@@ -163,9 +162,8 @@ def batches(self: Workspace, *, target: Names = None) -> Table:
     """Every batch that was stored, and whether it was undone."""
     with self.database.read() as connection:
         only = [each.id for each in _named(connection, target).values()] if target else None
-        frame = pl.DataFrame(ledger.listing(connection, only), infer_schema_length=None)
-    brief = ("id", "source", "ingested_at", "forecasts", "outcomes", "undone_at")
-    return Table(stacked([frame], brief), brief=lambda all_: all_.select(brief))
+        rows = ledger.listing(connection, only)
+    return listing(rows, ("id", "source", "ingested_at", "forecasts", "outcomes", "undone_at"))
 
 
 def runs(self: Workspace, *, target: Names = None) -> Table:
@@ -177,6 +175,4 @@ def runs(self: Workspace, *, target: Names = None) -> Table:
             for row in history.listing(connection)
             if row["target"] in chosen
         ]
-    brief = ("run", "target", "finished_at", "rounds", "replayed", "newest_origin")
-    frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], brief)
-    return Table(frame, brief=lambda all_: all_.select(brief))
+    return listing(rows, ("run", "target", "finished_at", "rounds", "replayed", "newest_origin"))

@@ -39,9 +39,8 @@ class Sight:
 
 def _stored(view: View, origins: Sequence[int]) -> Iterator[Composites]:
     if origins:
-        scope = replace(view.scope, first=origins[0], last=origins[-1])
-        for part in composites(replace(view, scope=scope)):
-            yield replace(part, tasks=with_series(part.tasks, scope.keys))
+        for part in composites(view.scoped(first=origins[0], last=origins[-1])):
+            yield replace(part, tasks=with_series(part.tasks, view.scope.keys))
 
 
 def _forecasts(part: Composites, *more: str) -> pl.DataFrame:
@@ -53,9 +52,17 @@ def _forecasts(part: Composites, *more: str) -> pl.DataFrame:
 def summarised(rows: pl.DataFrame, forecasts: Stack) -> pl.DataFrame:
     """Each row with its forecast's LEVELS, or once for each of its probabilities."""
     levels = np.array(list(LEVELS.values()))
-    if all(form.numeric for form in forecasts.parts):
+    if forecasts.numeric:
         return rows.hstack(pl.DataFrame(forecasts.quantile(levels), list(LEVELS), orient="row"))
     return views.values(rows, forecasts, levels)
+
+
+def _newest(view: View, origin: int, own: pl.Series | None) -> pl.DataFrame:
+    """That round's composite, cut to one model's `own` series if it has any of them."""
+    parts = [_forecasts(part) for part in _stored(view, [origin])]
+    composite = whole(parts or [_forecasts(Composites.joined([]))])
+    cut = composite if own is None else composite.filter(pl.col("series").is_in(own.implode()))
+    return cut if len(cut) else composite
 
 
 def outlook(
@@ -63,10 +70,7 @@ def outlook(
 ) -> Outlook:
     """`timeline` has the last of the `origins`, and `asked` the outcomes of what was forecast."""
     before, entries = origins[-1 - PAST_TIMES : -1], _entries(view, timeline, origins[-1:])
-    parts = [_forecasts(part) for part in _stored(view, origins[-1:])]
-    composite = whole(parts or [_forecasts(Composites.joined([]))])
-    if sight.alone and entries["series"].is_in(composite["series"].implode()).any():
-        composite = composite.filter(pl.col("series").is_in(entries["series"].implode()))
+    composite = _newest(view, origins[-1], entries["series"] if sight.alone else None)
     names = _by_size(composite, sight.first)
     times = min(max(PAST_TIMES, 3 * composite["time"].n_unique()), 5 * PAST_TIMES)
     fitting = sight.room // (2 * times + len(entries) // max(len(names), 1))
@@ -79,9 +83,8 @@ def outlook(
     )
     forecasts = timeline.load(entries["entry"].to_numpy())
     scenario = ["scenario"] if any(timeline.roster.scenarios) else []
-    outcomes = _around(
-        _outcomes(view, timeline, asked, sight.as_of).filter(shown), composite, times
-    )
+    outcomes = _outcomes(view, timeline, asked, sight.as_of).filter(shown)
+    outcomes = _around(outcomes, composite, times)
     track = _track(past.tasks.with_row_index("row"), composite, outcomes, times)
     found = Outlook(
         series,

@@ -1,14 +1,16 @@
 """Turns a selection into the targets that it covers, inside one snapshot of the store."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from prequent.core.arrays import Ints
 from prequent.engine.clock import EARLIEST, LATEST, Clock
 from prequent.engine.inputs import Inputs, fits
 from prequent.engine.results import Catalogue
@@ -22,13 +24,6 @@ from prequent.store.results import Results
 from prequent.store.targets import StoredTarget
 
 _GROUPINGS = ("horizon", "origin", "time", "series", "scenario")
-
-
-class _Closable(Protocol):
-    def close(self) -> None: ...
-
-
-C = TypeVar("C", bound=_Closable)
 
 
 @dataclass(frozen=True)
@@ -50,16 +45,30 @@ class View:
     def inputs(self) -> Inputs:
         return inputs.read(self.connection, self.stored.id, self.scope.target)
 
+    def scoped(self, **changes: Any) -> "View":
+        """The same target, with those fields of its scope changed."""
+        return replace(self, scope=replace(self.scope, **changes))
+
+    def until(self, tick: int) -> "View":
+        return self.scoped(last=min(self.scope.last, tick))
+
+    def tick(self, as_of: Moment | None) -> int:
+        """The end of that moment on the target's clock. None sets no limit."""
+        return LATEST if as_of is None else period(as_of, self.scope.target.clock)[1]
+
+    def rounds(self, origins: Ints) -> Ints:
+        """The positions of the selected origins."""
+        return np.flatnonzero((origins >= self.scope.first) & (origins <= self.scope.last))
+
     def at(self, origin: Moment | None, origins: Sequence[int]) -> "View":
         """Narrowed to one origin. None means the newest, unless a range of them is selected."""
         scope = self.scope
-        if origin is None and (scope.first, scope.last) == (EARLIEST, LATEST) and len(origins):
-            return replace(self, scope=replace(scope, first=origins[-1], last=origins[-1]))
+        if origin is None and scope.every_round and len(origins):
+            return self.scoped(first=origins[-1], last=origins[-1])
         if origin is None or origin == "all":
             return self
         first, last = period(origin, scope.target.clock)
-        narrowed = replace(scope, first=max(first, scope.first), last=min(last, scope.last))
-        return replace(self, scope=narrowed)
+        return self.scoped(first=max(first, scope.first), last=min(last, scope.last))
 
     def groups(self, by: Sequence[str]) -> list[str]:
         """Those of the columns that this target has. `series` stands for all its keys."""
@@ -71,12 +80,10 @@ class View:
 
 @dataclass(frozen=True)
 class Query:
+    """The selected targets. What is `held` is closed when the query ends."""
+
     views: list[View]
     held: ExitStack = field(default_factory=ExitStack)
-
-    def closing(self, resource: C) -> C:
-        """It is closed when the query ends."""
-        return self.held.enter_context(closing(resource))
 
     @property
     def computed(self) -> list[View]:

@@ -147,17 +147,16 @@ def _enveloped(
 ) -> tuple[View, list[pl.DataFrame]]:
     """The view cut to its newest round, and the answers of the envelope that `bounds` shows."""
     view = view.at(origin, [])
-    everyone = Submissions.of(replace(view, scope=replace(view.scope, models=())), view.inputs())
+    everyone = Submissions.of(view.scoped(models=()), view.inputs())
     if everyone.entries.is_empty():
         return view, []
     newest = everyone.entries["origin"][-1]
-    scope = replace(view.scope, first=newest, last=newest)
-    pieces = []
-    for each in replace(everyone, view=replace(view, scope=replace(scope, models=()))).enveloped():
+    view, pieces = view.scoped(first=newest, last=newest), []
+    for each in replace(everyone, view=view.scoped(models=())).enveloped():
         lower, upper = question.within(each.envelope)
-        tasks = each.tasks.select(scope.task_columns)
+        tasks = each.tasks.select(view.scope.task_columns)
         pieces.append(tasks.with_columns(answer=pl.lit("envelope"), lower=lower, upper=upper))
-    return replace(view, scope=scope), pieces
+    return view, pieces
 
 
 def _answers(

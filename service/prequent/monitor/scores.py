@@ -1,16 +1,15 @@
 """The tables that rest on scored forecasts."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import closing
 from functools import partial
 from typing import Literal, Unpack
 
 import polars as pl
 
-from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.settings import COMPOSITE, Release, Settings
 from prequent.errors import UsageError
-from prequent.monitor.queries import Query, View, check_models, period, query
+from prequent.monitor.queries import Query, View, check_models, query
 from prequent.monitor.scored import Scored, Source
 from prequent.monitor.workspace import Workspace
 from prequent.reporting import calibration as diagnostics
@@ -45,7 +44,7 @@ class Judged:
         log, as_of = on_log_scale(judging), judging.get("as_of")
         release = Settings.parse({"release": judging.get("outcomes")}).release
         if afresh or "scenario" in self.by or log or release is not None or as_of is not None:
-            spool = found.closing(Spool())
+            spool = found.held.enter_context(closing(Spool()))
             self.sources = [self._afresh(v, spool, release, as_of, log=log) for v in found.views]
         else:
             self.sources = [Source.stored(view) for view in found.computed]
@@ -57,10 +56,8 @@ class Judged:
         from prequent.engine.scoring import Scoring
         from prequent.monitor.layouts import replays
 
-        moment = LATEST if as_of is None else period(as_of, view.scope.target.clock)[1]
-        until = replace(view, scope=replace(view.scope, last=min(view.scope.last, moment)))
-        kept, history, negative = [], None, 0
-        for replay, rounds in replays(until):
+        moment, kept, history, negative = view.tick(as_of), [], None, 0
+        for replay, rounds in replays(view.until(moment)):
             timeline, history = replay.timeline, replay.timeline.history
             if log and timeline.entries["form"].is_in(["categories", "event"]).any():
                 continue
@@ -153,8 +150,7 @@ def _unjudged(found: Query, judged: Judged, verdicts: pl.DataFrame) -> pl.DataFr
     waiting = [
         (name, model)
         for view in found.computed
-        if (name := view.stored.name) not in resolved
-        or (view.scope.first, view.scope.last) == (EARLIEST, LATEST)
+        if (name := view.stored.name) not in resolved or view.scope.every_round
         if (models := view.catalogue.roster.models)
         for model in [COMPOSITE, *sorted(models)]
         if (name, model) not in seen and view.scope.wants(model)

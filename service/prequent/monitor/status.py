@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from prequent.monitor.log import log_of
 from prequent.monitor.queries import select
 from prequent.monitor.workspace import Workspace
-from prequent.reporting.table import Table, stacked
+from prequent.reporting.table import Table, listing
 from prequent.reporting.wording import counted
 from prequent.store import copies, jobs, outbox, tokens
 
@@ -130,9 +130,8 @@ def _when(moment: datetime | None) -> str:
 def notifications(self: Workspace) -> Table:
     """Every notification, with when it was sent or why it has not been."""
     with self.database.read() as connection:
-        frame = pl.DataFrame(outbox.listing(connection), infer_schema_length=None)
-    brief = ("channel", "title", "queued_at", "sent_at", "failures", "error")
-    return Table(stacked([frame], brief), brief=lambda all_: all_.select(brief))
+        rows = outbox.listing(connection)
+    return listing(rows, ("channel", "title", "queued_at", "sent_at", "failures", "error"))
 
 
 def drop_notifications(self: Workspace, channel: str) -> int:

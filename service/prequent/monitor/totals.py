@@ -92,8 +92,7 @@ class _Summing:
         if set(view.scope.models) - {COMPOSITE}:
             for given in Submissions.at(view, origin):
                 if len(origins := given.timeline.origins):
-                    span = replace(view.scope, first=int(origins[0]), last=int(origins[-1]))
-                    self._composite(replace(view, scope=span))
+                    self._composite(view.scoped(first=int(origins[0]), last=int(origins[-1])))
                     self._own(given, tasks := given.tasks.filter(self._kept(given.tasks)))
                     self._joint(given.view, given.timeline.inputs, tasks)
             return
@@ -137,7 +136,7 @@ class _Summing:
         whole = Composites.joined(composites(view))
         whole = whole.filter(self._kept(whole.tasks)) if len(whole.tasks) else whole
         tasks, issued = whole.tasks, whole.issued
-        if len(tasks) and all(form.numeric for form in issued.composite.parts):
+        if len(tasks) and issued.composite.numeric:
             self.totals.unspread |= bool(issued.per_task["unspread"].any())
             rows = tasks.with_columns(model=pl.lit(COMPOSITE))
             self._add(rows, tasks, Envelope(issued.composite, np.arange(len(rows))))
@@ -146,7 +145,7 @@ class _Summing:
     def _own(self, given: Submissions, tasks: pl.DataFrame) -> None:
         rows = self._named(given, tasks)
         terms = given.load(rows)
-        if len(rows) and all(form.numeric for form in terms.parts):
+        if len(rows) and terms.numeric:
             self.totals.unspread |= not all(form.states_uncertainty for form in terms.parts)
             self._add(rows, tasks, given.envelope(terms, np.arange(len(rows))))
 

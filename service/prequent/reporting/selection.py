@@ -64,6 +64,10 @@ class Scope:
     horizons: Sequence[int] = ()
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
+    @property
+    def every_round(self) -> bool:
+        return (self.first, self.last) == (EARLIEST, LATEST)
+
     def wants(self, model: str) -> bool:
         return not self.models or any(fits(model, pattern) for pattern in self.models)
 

@@ -123,6 +123,14 @@ def stacked(frames: Iterable[pl.DataFrame], columns: Sequence[str]) -> pl.DataFr
     return joined.select(*order, *absent).with_columns(pl.selectors.enum().cast(pl.String))
 
 
+def listing(
+    rows: Sequence[object], columns: Sequence[str], shown: Sequence[str] | None = None
+) -> Table:
+    """Plain records as a table with at least `columns`. A terminal gets those that are `shown`."""
+    frame = stacked([pl.DataFrame(rows, infer_schema_length=None)], columns)
+    return Table(frame, brief=lambda all_: all_.select(n for n in shown or columns if n in all_))
+
+
 def by_target(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """As one frame, with each target's rows together and in the order that they had."""
     frame = stacked(frames, ())
