@@ -16,6 +16,8 @@ from histories import (
     results,
 )
 from prequent import Monitor, UsageError
+from prequent.engine.methods import METHODS
+from prequent.engine.methods.method import Method
 
 MEANS = {("boom", "a"): 4, ("boom", "b"): 6, ("bust", "a"): 0, ("bust", "b"): 1}
 
@@ -284,6 +286,15 @@ def test_a_mixture_gives_exact_chances_at_atoms_and_far_out(monitor, columns, ex
     given = monitor.ask(above=threshold).set_index("answer")["value"]
     expected = pytest.approx([exact.sf(threshold).mean()] * 2, rel=1e-6)
     assert given[["prior mixture", "composite"]].tolist() == expected
+
+
+def test_any_method_with_no_state_leaves_the_scenarios_priors_alone(monitor, monkeypatch):
+    monkeypatch.setitem(METHODS, "new", Method)
+    monitor.ingest_forecasts(worlds(), settings={"method": "new"})
+    monitor.ingest_outcomes(outcomes((1, 5.0)))
+    assert monitor.scenarios()["probability"].tolist() == [0.5, 0.5]
+    monitor.set_target("t", method="adaptive")
+    assert monitor.scenarios()["probability"].max() > 0.6
 
 
 def test_a_supposed_outcome_says_when_the_method_learns_nothing(monitor, prequent):

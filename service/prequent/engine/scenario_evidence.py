@@ -56,8 +56,10 @@ class Evidence:
 def evidence(timeline: "Timeline", method: str) -> Evidence:
     """`bma` counts every outcome in full. Other methods that learn count a round's outcomes as one
     between them, and listen only to the models that ran every scenario, if any did."""
+    from prequent.engine.methods import method_named
+
     changes = timeline.changes.filter("counts", ~pl.lit(timeline.tasks["known"]).gather("task"))
-    if method in ("equal", "mean", "median"):
+    if not method_named(method).learns():
         changes = changes.clear()
     tasks, value = changes["task"].to_numpy(), changes["value"].to_numpy()
     entries = timeline.entries_of(tasks)

@@ -32,7 +32,7 @@ from prequent.reporting.table import Table, stacked
 
 _WARNINGS_SHOWN = 5
 _SUPPOSED = ("target", "outcome", "scenario", "model", "weight", "weight_after")
-_UNMOVED = "No weight would move. The methods `equal`, `mean` and `median` never learn any."
+_UNMOVED = "No weight would move. Methods such as `equal` and `median` never learn any."
 
 
 @dataclass(frozen=True)

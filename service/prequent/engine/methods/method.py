@@ -59,6 +59,11 @@ class Method(Additive, frozen=True):
     """A method's fields are its state, to which evidence is added. By default it learns nothing,
     and mixes the members by their priors."""
 
+    @classmethod
+    def learns(cls) -> bool:
+        """One that has no state leaves the scenarios' priors alone too."""
+        return bool(cls.__struct_fields__)
+
     def taught(self, news: News, settings: Settings) -> Self:
         """What one piece of a step's news adds to the state. It holds members' voices alone."""
         return type(self)()
