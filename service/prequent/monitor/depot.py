@@ -4,12 +4,10 @@ They come file by file, and go back a few rounds or times at once, since only re
 or time can repeat or contradict each other.
 """
 
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +18,7 @@ from prequent.engine.records import ForecastRecords, OutcomeRecords
 from prequent.ingest.columns import distinct
 from prequent.store.blocks import OUTCOME, Part
 from prequent.store.codec import pack, unpack
+from prequent.store.spool import Spool, Spooled
 
 IN_MEMORY = 300_000_000
 SLAB_BYTES = 300_000_000
@@ -45,6 +44,8 @@ def _axis(form: str) -> pl.Expr:
 
 @dataclass
 class _Held:
+    """Records of one form, in memory."""
+
     keys: pl.DataFrame
     part: Part
 
@@ -56,7 +57,7 @@ class _Held:
 class _Shelved:
     """Fixed-width rows in order, so that any run of them is one read."""
 
-    def __init__(self, held: _Held, file: IO[bytes]) -> None:
+    def __init__(self, held: _Held, spool: Spool) -> None:
         keys = held.keys.with_row_index("place").sort(_axis(held.part.form), maintain_order=True)
         numbers = held.part.numbers[keys.drop_in_place("place").to_numpy()]
         axis = keys.select(_axis(held.part.form)).to_series().to_numpy()
@@ -66,10 +67,8 @@ class _Shelved:
         self._texts = {name: texts for name, (texts, _) in coded.items()}
         keys = keys.with_columns(pl.Series(k, codes, pl.Int32) for k, (_, codes) in coded.items())
         self._layout = np.dtype([(c.name, c.clear().to_numpy().dtype) for c in keys])
-        self._file, self._at = file, file.seek(0, os.SEEK_END)
-        file.write(pack(keys, self._layout).data)
-        self._numbers_at = file.tell()
-        file.write(np.ascontiguousarray(numbers).data)
+        self._spool, self._at = spool, spool.put(pack(keys, self._layout).data).start
+        self._numbers_at = spool.put(np.ascontiguousarray(numbers).data).start
         self.part = held.part._replace(numbers=numbers[:0].copy())
 
     def between(self, first: int, last: int) -> tuple[pl.DataFrame, Part]:
@@ -85,8 +84,7 @@ class _Shelved:
         return keys.with_row_index("place"), part
 
     def _read(self, at: int, start: int, stop: int, row_bytes: int) -> bytes:
-        self._file.seek(at + start * row_bytes)
-        return self._file.read((stop - start) * row_bytes)
+        return self._spool.get(Spooled(at + start * row_bytes, (stop - start) * row_bytes))
 
 
 class Depot(ExitStack):
@@ -98,7 +96,8 @@ class Depot(ExitStack):
         self._lots: list[_Held | _Shelved] = []
         self._tallies = [_TALLY.to_frame()]
         self._bytes = 0
-        self._file: IO[bytes] | None = None
+        self._spool = Spool()
+        self.callback(self._spool.close)
 
     def clear(self) -> None:
         self._lots, self._tallies, self._bytes = [], self._tallies[:1], 0
@@ -127,9 +126,7 @@ class Depot(ExitStack):
         tally = tally.with_columns(form=pl.lit(form), width=numbers.shape[1])
         self._tallies.append(tally.cast(_TALLY))
         self._bytes += numbers.nbytes + len(numbers) * _KEY_BYTES // 2
-        if self._bytes > IN_MEMORY:
-            self._file = self._file or self.enter_context(TemporaryFile())  # noqa: SIM115
-        self._lots.append(_Shelved(held, self._file) if self._file else held)
+        self._lots.append(_Shelved(held, self._spool) if self._bytes > IN_MEMORY else held)
 
     def tally(self, refused: Collection[int]) -> pl.DataFrame:
         """The `count` of records by target, source, origin, time and form, for sound sources."""
