@@ -6,13 +6,9 @@ from typer import Option
 
 from prequent_cli.commands import command, group
 from prequent_cli.options import AsOf, Filters, Output, Release, Store, numbers, pairs
-from prequent_cli.tables import Origin
+from prequent_cli.tables import Levels, Origin
 
 app = group()
-
-Levels = Annotated[
-    str | None, Option(metavar="LEVELS", help="Any levels, with commas. Default: the members' own.")
-]
 
 
 @command(app)

@@ -10,6 +10,9 @@ from prequent_cli.options import Filters, Judging, Output, Store, numbers
 app = group()
 
 Origin = Annotated[str | None, Option(metavar="DATE|all", help="The round. Default: the newest.")]
+Levels = Annotated[
+    str | None, Option(metavar="LEVELS", help="Any levels, with commas. Default: the members' own.")
+]
 Run = Annotated[int | None, Option(help="Show what that run published for its newest round.")]
 
 
@@ -104,10 +107,7 @@ def forecast(
     output: Output,
     store: Store,
     origin: Origin = None,
-    quantiles: Annotated[
-        str | None,
-        Option(metavar="LEVELS", help="Any levels, with commas. Default: the members' own."),
-    ] = None,
+    quantiles: Levels = None,
     run: Run = None,
 ) -> None:
     """Show the composite forecast, or with --model a model's own.

@@ -24,6 +24,8 @@ _NOWHERE = pl.lit(None, pl.Int64)
 
 
 class Compared(NamedTuple):
+    """The arriving rows, and those of them that contradict another version."""
+
     rows: pl.DataFrame
     clashes: pl.DataFrame
 

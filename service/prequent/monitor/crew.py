@@ -24,6 +24,8 @@ class ClusterError(PrequentError):
 
 
 class Crew(Protocol):
+    """Processes that take whole targets from a run, or the pieces of one."""
+
     hands: int
     """How many tasks it works on at once."""
 

@@ -28,7 +28,7 @@ _ROWS_AT_ONCE = 20_000
 _EVEN_LEVELS = (np.arange(100) + 0.5) / 100
 
 
-class _Source:
+class _Originals:
     """The forecasts behind some scored rows. It takes `task` as those rows give it."""
 
     def __init__(self, replay: "Replay") -> None:
@@ -36,7 +36,7 @@ class _Source:
         self._serials = self.timeline.tasks["serial"].to_numpy()
 
     @classmethod
-    def each(cls, view: View, rows: pl.DataFrame) -> Iterator[tuple["_Source", pl.DataFrame]]:
+    def each(cls, view: View, rows: pl.DataFrame) -> Iterator[tuple["_Originals", pl.DataFrame]]:
         """The rows, in order of round and in runs that fit in memory."""
         from prequent.monitor.layouts import replays
 
@@ -116,7 +116,7 @@ def compare(
             by = scored.groups(judged.by)
             chunks = scored.counted({*comparison.NEEDED, *by})
             if len(pairs := whole(comparison.paired(rows, first, second) for rows in chunks)):
-                parts = _Source.each(view, pairs)
+                parts = _Originals.each(view, pairs)
                 pairs = whole(own.with_columns(limit=source.limits(own)) for source, own in parts)
                 frames.append(comparison.comparison(scored.shown(pairs), by, each_round=history))
         note = (
@@ -148,7 +148,7 @@ def reliability(
             ):
                 parts = [
                     (own, source.forecasts(own["task"].to_numpy(), own["model_number"].to_numpy()))
-                    for source, own in _Source.each(view, rows)
+                    for source, own in _Originals.each(view, rows)
                 ]
                 rows, forecasts = whole(own for own, _ in parts), Stack.of([f for _, f in parts])
                 chosen = corp.LEVELS if levels is None else levels

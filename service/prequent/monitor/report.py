@@ -13,6 +13,7 @@ from prequent.reporting.selection import Moment, Selection
 if TYPE_CHECKING:
     from prequent.reporting.charts.chart import Chart
     from prequent.reporting.report.document import Report
+    from prequent.reporting.report.dossier import Dossier
 
 _ROWS_IN_A_PAGE = 120_000
 
@@ -42,12 +43,12 @@ def report(
     from prequent.monitor.dossiers import Request, completed, dossier
     from prequent.reporting.charts.palette import colours
     from prequent.reporting.report.document import Report, prepare
-    from prequent.reporting.report.dossier import Dossier
 
     if output is not None:
         prepare(output)
     with query(self, selection) as found:
-        views, dossiers = found.computed, list[Dossier]()
+        views = found.computed
+        dossiers: list[Dossier] = []
         quantities = sum(not view.scope.target.categorical for view in views)
         request = Request(as_of, since, self.now(), series, _ROWS_IN_A_PAGE // max(quantities, 1))
         for done, view in enumerate(views):
@@ -56,14 +57,7 @@ def report(
         # From the whole store, so that no selection changes a model's colour.
         everything = select(views[0].connection, {}).computed if views else []
         rankings = sorted(map(_ranking, everything), key=len, reverse=True)
-    dossiers.sort(
-        key=lambda each: (
-            not each.scored,
-            each.target.categorical,
-            -each.scored,
-            -len(each.weights),
-        )
-    )
+    dossiers.sort(key=lambda d: (not d.scored, d.target.categorical, -d.scored, -len(d.weights)))
     made = Report(
         [completed(self, each, selection, as_of) for each in dossiers],
         colours(rankings),

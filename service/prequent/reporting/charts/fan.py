@@ -38,12 +38,7 @@ def fan(given: Mapping[str, pl.DataFrame], colours: Colours, model: str | None =
     x, lone = moments(given["composite"].schema["time"]), given["composite"]["time"].n_unique() == 1
     tables["composite"] = tables["composite"].join(_limits(tables), "series", maintain_order="left")
     if "track" in tables:
-        # The newest round's first time closes the gap between the past and the fan.
-        joint = tables["composite"].filter(pl.col("_at") == pl.min("_at").over("series"))
-        joined = pl.concat([tables["track"], joint], how="diagonal_relaxed").sort("series", "_at")
-        gap = pl.col("_at").diff()
-        spell = (gap > 3.5 * gap.median()).fill_null(False).cum_sum().over("series")
-        tables["_track"] = joined.select("series", "_at", *RANGES, _spell=spell)
+        tables["_track"] = _in_spells(tables["track"], tables["composite"])
     if "members" in tables:
         members = tables["members"].drop(set(RANGES) - {"median"})
         tables["members"] = painted(members, colours)
@@ -57,21 +52,27 @@ def fan(given: Mapping[str, pl.DataFrame], colours: Colours, model: str | None =
     legend |= {"earlier forecasts": "#9dbbdd"} if "track" in tables else {}
     legend |= {"envelope": MUTED} if "envelope" in tables else {}
     legend |= {"as published": WARM} if "published" in tables else {}
+    subject = "combined forecast" if model is None else f"forecast of {model}"
+    marks = "models' own medians" if model is None else "composite's median"
     return Chart(
-        "The combined forecast, and outcomes"
-        if model is None
-        else f"The forecast of {model}, and outcomes",
+        f"The {subject}, and outcomes",
         "Half of the outcomes should fall in the darker band, and 95% in the lighter one. Thin "
-        + (
-            "marks are the models' own medians."
-            if model is None
-            else "marks are the composite's median."
-        )
-        + " The dashed envelope holds every model's 95% interval." * ("envelope" in tables),
+        f"marks are the {marks}."
+        + " The dashed envelope holds every model's 95% interval."
+        * ("envelope" in tables),
         {"layer": [*_drawn(layers, tables), _legend(legend)], "height": 340},
         tables,
         follows="series",
     )
+
+
+def _in_spells(track: pl.DataFrame, composite: pl.DataFrame) -> pl.DataFrame:
+    """The past, broken at its long pauses. The newest round's first time joins it to the fan."""
+    joint = composite.filter(pl.col("_at") == pl.min("_at").over("series"))
+    joined = pl.concat([track, joint], how="diagonal_relaxed").sort("series", "_at")
+    gap = pl.col("_at").diff()
+    spell = (gap > 3.5 * gap.median()).fill_null(False).cum_sum().over("series")
+    return joined.select("series", "_at", *RANGES, _spell=spell)
 
 
 def _limits(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -49,16 +49,11 @@ def _shares(
     shown |= {_OTHERS: OTHER} if len(shown) < len(present) else {}
     # Where there are too many rounds to draw, a column is the mean of several.
     column = (pl.col("origin").rank("dense") - 1) // -(-len(origins) // _MOST_COLUMNS)
-    pooled = (
-        rows.with_columns(name, pl.max("origin").over(column))
-        .group_by("origin", by)
-        .agg(pl.sum(value))
-        .with_columns(
-            pl.col(value) / pl.sum(value).over("origin"),
-            _order=pl.col(by).replace_strict(list(shown), range(len(shown))),
-        )
-    )
-    drawn = placed(pooled.sort("origin", "_order"), "origin")
+    pooled = rows.with_columns(name, pl.max("origin").over(column)).group_by("origin", by)
+    order = pl.col(by).replace_strict(list(shown), range(len(shown)))
+    shares = pl.col(value) / pl.sum(value).over("origin")
+    drawn = pooled.agg(pl.sum(value)).with_columns(shares, _order=order)
+    drawn = placed(drawn.sort("origin", "_order"), "origin")
     # Rounds stand side by side, so that a pause between seasons leaves no hole.
     spec = layer(
         "bar",

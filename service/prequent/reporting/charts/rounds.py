@@ -33,18 +33,13 @@ def spread(given: Mapping[str, pl.DataFrame], colours: Colours) -> Chart:
     name = pl.concat_str(
         pl.col("^(model|scenario)$").replace("", None), separator=", ", ignore_nulls=True
     )
-    both = [
-        given["composite"].with_columns(model=pl.lit(COMPOSITE)),
-        given["members"].sort("median"),
-    ]
-    rows = pl.concat(both, how="diagonal_relaxed").with_columns(_name=name)
+    composite = given["composite"].with_columns(model=pl.lit(COMPOSITE))
+    rows = pl.concat([composite, given["members"].sort("median")], how="diagonal_relaxed")
+    rows = rows.with_columns(_name=name)
     rows = rows.filter(pl.col("time").eq_missing(pl.col("time").max().over("series")))
     known = given["outcomes"].join(rows, ["series", "time"], "semi", nulls_equal=True)
-    y, tooltip = (
-        label("_name"),
-        tips(*rows.select("^(model|scenario)$").columns, "time", numbers=RANGES),
-    )
-    x = number("median", zero=False)
+    tooltip = tips(*rows.select("^(model|scenario)$").columns, "time", numbers=RANGES)
+    x, y = number("median", zero=False), label("_name")
     x["axis"]["grid"] = True
     layers = [
         layer(
