@@ -1,11 +1,15 @@
 """Tables are the same whether a store is read whole, or a few rows and rounds at a time."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 from prequent import Monitor
+from prequent.engine.panel import Panel
+from prequent.engine.timeline import Timeline
 
 TABLES = {
     "scores": lambda m: m.scores(by="horizon", baseline="a"),
@@ -63,3 +67,16 @@ def test_a_target_has_the_same_digits_alone_and_among_others(filled, monkeypatch
     for table in (filled.scores, filled.calibration):
         among = table().query("target == 'y'").reset_index(drop=True)
         pd.testing.assert_frame_equal(table(target="y"), among, check_exact=True)
+
+
+def test_a_run_frees_its_forecasts_without_the_collector_of_cycles(filled):
+    def held():
+        return sum(type(each) in (Panel, Timeline) for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = held()
+        filled.recalibrate(full=True, target="x")
+        assert held() <= before
+    finally:
+        gc.enable()

@@ -82,9 +82,14 @@ class Panel:
             return panel
         return replace(panel, chance=self.chance[rows], author=self.author[rows])
 
-    @cached_property
+    @property
     def members(self) -> "Panel":
-        return self if self.member.all() else self.take(np.flatnonzero(self.member))
+        return self if self._members is None else self._members
+
+    @cached_property
+    def _members(self) -> "Panel | None":
+        # Never `self`: a panel that held itself would wait for the collector of cycles.
+        return None if self.member.all() else self.take(np.flatnonzero(self.member))
 
     @cached_property
     def combined(self) -> Ints:
@@ -106,11 +111,15 @@ class Panel:
             return np.ones(len(self))
         return self.chance / np.bincount(self.voice, self.chance)[self.voice]
 
-    @cached_property
+    @property
     def voices(self) -> "Panel":
         """One row per task and model: a model speaks through its mixture over scenarios."""
+        return self if self._mixed is None else self._mixed
+
+    @cached_property
+    def _mixed(self) -> "Panel | None":
         if not len(self) or self.voice[-1] + 1 == len(self):
-            return self
+            return None
         first = self.take(np.unique(self.voice, return_index=True)[1])
         mixed = mixture(self.forecasts, self.voice, self.scenario_share, fine_levels(np.empty(0)))
         return replace(first, forecasts=Stack.of([mixed]), chance=None, author=None)
