@@ -1,12 +1,14 @@
 """Forecasts of several forms that act as one batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints, Rows
 from prequent.core.distribution import Distribution, Form
+
+_Signature: TypeAlias = tuple[type[Form], tuple[str, ...], int]
 
 
 class Stack(Distribution):
@@ -22,14 +24,13 @@ class Stack(Distribution):
         """The batches end to end, with like forms merged so that each is evaluated once."""
         if len(batches) == 1 and isinstance(only := batches[0], Form) and len(only):
             return cls([type(only)(only.numbers, only.labels)], np.zeros(len(only), np.int64))
-        groups: dict[tuple[type[Form], tuple[str, ...], int], tuple[int, list[Floats]]] = {}
+        groups: dict[_Signature, tuple[int, list[Floats]]] = {}
         part = [np.empty(0, np.int64)]
         for batch in batches:
             numbered = np.empty(len(batch), np.int64)
-            for rows, form in by_form(batch):
-                signature = (type(form), form.labels, form.numbers.shape[1])
+            for signature, rows, numbers in _by_signature(batch):
                 number, blocks = groups.setdefault(signature, (len(groups), []))
-                blocks.append(form.numbers)
+                blocks.append(numbers)
                 numbered[rows] = number
             part.append(numbered)
         parts = [
@@ -130,3 +131,17 @@ def by_form(batch: Distribution) -> Iterator[tuple[Ints, Form]]:
     elif len(batch):
         assert isinstance(batch, Form)
         yield np.arange(len(batch)), batch
+
+
+def _by_signature(batch: Distribution) -> Iterator[tuple[_Signature, Ints, Floats]]:
+    """As `by_form`, with like parts merged in the order of their rows, which may alternate."""
+    alike: dict[_Signature, list[tuple[Ints, Floats]]] = {}
+    for rows, form in by_form(batch):
+        signature = (type(form), form.labels, form.numbers.shape[1])
+        alike.setdefault(signature, []).append((rows, form.numbers))
+    for signature, own in alike.items():
+        if len(own) == 1:
+            yield signature, *own[0]
+        else:
+            rows, numbers = map(np.concatenate, zip(*own, strict=True))
+            yield signature, rows, numbers[np.argsort(rows)]
