@@ -143,13 +143,21 @@ def _kind(name: str) -> type[pl.DataType]:
 
 
 def _csv(frame: pl.DataFrame, *, header: bool) -> str:
-    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+    rows = _inert(frame).write_csv(include_header=False, datetime_format=_STAMP)
+    if not (header and frame.width):
+        return rows
+    # Keys and categories are users' text too, and they name columns.
+    names = _inert(pl.DataFrame({"name": frame.columns})).transpose()
+    return names.write_csv(include_header=False) + rows
+
+
+def _inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     text = pl.selectors.string()
     formula = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^[+-]?[\d.]+$")
-    guarded = frame.with_columns(
+    return frame.with_columns(
         pl.when(~formula).then(text).otherwise(text.str.replace("^", "'")).name.keep()
     )
-    return guarded.write_csv(include_header=header, datetime_format=_STAMP)
 
 
 def _json(frame: pl.DataFrame) -> str:
