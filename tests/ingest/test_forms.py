@@ -174,3 +174,14 @@ def test_a_target_is_of_numbers_or_of_categories(one_task):
 def test_too_many_values_are_refused(one_task, monkeypatch, limit, label):
     monkeypatch.setattr(limits, limit, 1)
     assert "limit for its form is 1" in one_task(f"{label},value\n0,1\n1,2").problem.rule
+
+
+@pytest.mark.parametrize("header", ["P2.5,P50,P99.5", "2.5%,50 %,99.5%"])
+def test_percentiles_are_quantiles(one_task, header):
+    forecast = one_task(f"{header}\n1,2,3").forecast
+    assert forecast["numbers"] == one_task("q0.025,q0.5,q0.995\n1,2,3").forecast["numbers"]
+    assert forecast["form"] == "quantiles"
+
+
+def test_numbered_columns_are_not_percentiles(one_task):
+    assert "give no forecast" in one_task("p1,p2,p3\n0.2,0.3,0.5").problem.rule

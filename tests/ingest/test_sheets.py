@@ -1,5 +1,6 @@
 import pytest
 
+from prequent import Monitor
 from prequent.engine.clock import Clock
 from prequent.engine.settings import Target
 from prequent.ingest.delivery import Context, read_outcomes
@@ -51,3 +52,59 @@ def test_all_missing_columns_are_named_at_once(forecasts):
 def test_a_fault_in_an_option_is_said_once(forecasts):
     problem = forecasts("model,time,point\na,1,1\nb,1,1", target="t", origin="2024-01-06").problem
     assert (problem.line, problem.rule[:24]) == (None, "with --origin 2024-01-06")
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Name,SKU,Jan 2024,Feb 2024,YTD\nOat flakes,oats,1,3,4\nGreen tea,tea,2,4,6\n",
+        "SKU,Jan-24,Feb-24,Q1 2024,Total 2024\noats,1,3,4,4\ntea,2,4,6,6\n",
+        "Month,oats,tea\nJan-24,1,2\nQ1 subtotal,1,2\nFeb-24,3,4\n2024 Total,4,6\n",
+    ],
+)
+def test_descriptions_and_subtotals_are_passed_over(outcomes, sheet):
+    result = outcomes(sheet, context=holding("t", "oats"))
+    assert sorted(result.pick("series", "time", "value"), key=lambda row: row[2]) == SOLD
+
+
+def test_a_new_target_must_be_told_which_column_names_the_series(outcomes):
+    sheet = "Name,SKU,Jan 2024,Feb 2024\nOat flakes,oats,1,3\n"
+    assert "--map series=COLUMN" in outcomes(sheet).problem.remedy
+    assert outcomes(sheet, rename={"series": "SKU"}).pick("series") == ["oats", "oats"]
+
+
+@pytest.mark.parametrize("times", [["Jan-05"], ["Jan-05", "Jan-12", "Jan-19"]])
+def test_days_with_no_year_are_not_taken_for_months(outcomes, times):
+    result = outcomes("time,value\n" + "".join(f"{time},1\n" for time in times))
+    assert "a month and a day" in result.problems[0].rule
+
+
+FIRSTS, LASTS = ["2024-01-01", "2024-02-01"], ["2024-01-31", "2024-02-29"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "forecast", "written", "stored"),
+    [
+        ("2023-12-01", FIRSTS, ["Jan 2024"], FIRSTS[:1]),
+        ("2023-12", FIRSTS, LASTS, FIRSTS),
+        ("2023-12-15", LASTS, FIRSTS, LASTS),
+        ("2023-12-15", FIRSTS, LASTS, LASTS),
+        ("2023-12-01", FIRSTS, LASTS[:1], LASTS[:1]),
+        ("2023-12-01", ["2024-01-01", "2024-04-01"], LASTS, LASTS),
+        ("2023-12-01", [*FIRSTS, "2024-02-02"], LASTS, LASTS),
+    ],
+)
+def test_a_month_is_dated_as_its_forecasts_date_it(write, origin, forecast, written, stored):
+    def table(column, times):
+        return write(f"time,{column}\n" + "".join(f"{time},1\n" for time in times))
+
+    with Monitor(":memory:") as monitor:
+        monitor.ingest_forecasts(table("point", forecast), target="t", model="m", origin=origin)
+        monitor.ingest_outcomes(table("value", written), target="t")
+        assert monitor.outcomes()["time"].astype(str).tolist() == stored
+
+
+def test_a_cutoff_names_its_month(forecasts):
+    table = "unique_id,ds,cutoff,ETS\noats,2024-02-01,2024-01-01,1\n"
+    (records,) = forecasts(table, clock="month").delivery.forecasts
+    assert Clock("date").text(records.keys["origin"].item()) == "2024-01-31"

@@ -10,7 +10,7 @@ from prequent.core.arrays import Bools, Ints
 from prequent.engine.clock import Clock, Span
 from prequent.engine.records import KEY_SEPARATOR
 from prequent.engine.settings import COMPOSITE, Target
-from prequent.ingest import horizons
+from prequent.ingest import horizons, months
 from prequent.ingest.columns import groups
 from prequent.ingest.horizons import nullable
 from prequent.ingest.moments import Moments, place, read_moments
@@ -85,6 +85,8 @@ def identify_outcomes(rows: Rows) -> Identities:
     rows, of_row = _distinct_rows(rows, "time", "origin", "horizon", "as_of")
     targets, moments, ticks = _timing(rows, ("time", "origin", "as_of"))
     sound = _sound(moments, ticks)
+    if "time" in moments:
+        months.as_forecast(rows.table, targets, moments["time"].kinds, ticks["time"])
     _check_times(rows, targets, ticks["time"], sound & (ticks["origin"] == NONE))
     frame = _frame(rows, targets, ticks, ("time", "origin", "horizon", "as_of"))
     return _merged(frame, targets, of_row, sound)

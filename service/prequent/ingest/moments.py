@@ -9,9 +9,9 @@ import polars as pl
 from prequent.core.arrays import Ints
 from prequent.engine.clock import DAY, Clock, ClockKind, Span
 from prequent.errors import UsageError
-from prequent.ingest.columns import as_text, distinct
-from prequent.ingest.spellings import NONE, Kind, Spelled, spell
-from prequent.ingest.table import Table
+from prequent.ingest.columns import as_text, distinct, split
+from prequent.ingest.spellings import NONE, SHORT_MONTH, Kind, Spelled, spell
+from prequent.ingest.table import Table, column_name
 
 # The numbers that a spreadsheet gives the days from 1982 to 2064, and 1 January 1970.
 SERIALS = (30_000, 60_000)
@@ -115,12 +115,29 @@ def read_moments(table: Table, names: Sequence[str]) -> dict[str, Moments]:
         if missing := table.options.get("missing"):
             coded = as_text(values).is_in(list(missing)).to_numpy()
             spelled = Spelled(np.where(coded, Kind.BLANK, spelled.kind), *spelled[1:])
+        _check_short_months(table, name, values, spelled, codes)
         columns[name] = spelled, codes
     day_first, month_first = _orders(table, list(columns.values()))
     return {
         name: _settle(table, name, spelled, codes, day_first, month_first)
         for name, (spelled, codes) in columns.items()
     }
+
+
+def _check_short_months(
+    table: Table, name: str, values: pl.Series, spelled: Spelled, codes: Ints
+) -> None:
+    """Jan-23 may be a day with no year, unless its source has a run of such months."""
+    short = spelled.kind == Kind.MONTH
+    if short.any():
+        short &= as_text(values).str.contains(SHORT_MONTH).to_numpy()
+    rows = np.flatnonzero(short[codes])
+    months = spelled.day_first[codes[rows]].astype("datetime64[us]").astype("datetime64[M]")
+    for own in split(table.sources[rows]):
+        gaps = np.diff(np.unique(months[own])).astype(np.int64)
+        if not len(gaps) or np.median(gaps) > 1:
+            rule = "this may be a month and a year, or a month and a day"
+            table.flag(rows[own], name, rule, "Write the year in full, like Jan 2025")
 
 
 def _orders(table: Table, columns: list[tuple[Spelled, Ints]]) -> tuple[Ints, Ints]:
@@ -161,7 +178,9 @@ def place(table: Table, name: str, moments: Moments, clock: Clock, rows: Ints) -
     moments = moments if clock.kind == "integer" else _with_serials(table, moments, rows)
     codes = moments.codes[rows]
     kinds = moments.kind[codes]
-    ticks = moments.ticks(clock, period=name == "time")[codes]
+    # In cross-validation, the cutoff is the last time that a model saw.
+    period = name == "time" or column_name(table.written.get(name, "")) == "cutoff"
+    ticks = moments.ticks(clock, period=period)[codes]
     if (name == "time") == (clock.kind == "timestamp") and (kinds == Kind.LOCAL).any():
         # Among the times of day in a column, midnight is one too. R writes it as a bare date.
         early = kinds == (Kind.DATE if name == "time" else Kind.MIDNIGHT)

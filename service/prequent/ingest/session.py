@@ -41,6 +41,7 @@ class Context:
 
     `targets` are those that have data, and `awaited` have only settings so far.
     `is_stored` is given a source's name and digest, and `progress` the sources done and in all.
+    `rounds_of` gives each origin and time that a target has a forecast for.
     With no `keeper`, the records are in the delivery.
     """
 
@@ -50,6 +51,7 @@ class Context:
     progress: Callable[[int, int], None] = lambda done, total: None
     keeper: Keeper | None = None
     series_of: Callable[[str], Collection[str]] = lambda target: ()
+    rounds_of: Callable[[str], pl.DataFrame] = lambda target: pl.DataFrame()
 
 
 class Session:
@@ -147,7 +149,7 @@ class Session:
     def _table(self, parsed: Parsed) -> Table:
         known = self.context.awaited, dict(self.targets)
         reading = Reading(parsed.frame, self.options, self.inputs, *known)
-        reading.series_of = self.context.series_of
+        reading.series_of, reading.rounds_of = self.context.series_of, self.context.rounds_of
         return Table(parsed.frame, parsed.written, reading, parsed.separator)
 
     def _attempt(self, parsed: Parsed, known: dict[str, Layout]) -> set[int]:

@@ -47,6 +47,8 @@ _TIME = (
     r"^(?<day>.+?)(?:(?:t|,? +)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
     r" *(?<half>[ap]m)? *(?<zone>z|utc|gmt|(?<sign>[+-])(?<zh>\d\d):?(?<zm>\d\d)?)?)?$"
 )
+# A spreadsheet's usual way to show a month. It shows a day of the month as 23-Jan.
+SHORT_MONTH = r"(?i)^([a-z]{3,9})-(\d\d)$"
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
 _YEAR, _TWO, _NAME = r"\d{4}", r"\d{1,2}", "[a-z]{3}"
 _DATES = {
@@ -63,6 +65,7 @@ _MONTHS = {
     f"{_YEAR} {_NAME}": "%Y %b",
     f"{_TWO} {_YEAR}": "%m %Y",
     f"{_NAME} {_YEAR}": "%b %Y",
+    rf"{_NAME} y \d\d": "%b y %y",
 }
 
 
@@ -98,7 +101,8 @@ def _spell_text(text: pl.Series) -> Spelled:
     whole = text.str.replace(r"^(\d+)\.0+$", "$1")
     integer = whole.str.extract(r"^([+-]?[0-9]{1,15})$").cast(pl.Int64)
     spaced = (
-        whole.str.replace(_COMPACT + r"($|[t ]\d\d?:)", "$1-$2-$3$4")
+        whole.str.replace(SHORT_MONTH, "$1 y $2")
+        .str.replace(_COMPACT + r"($|[t ]\d\d?:)", "$1-$2-$3$4")
         .str.replace(_COMPACT + r"t?(\d\d)$", "$1-$2-$3 $4:00")
         .str.replace(_COMPACT + r"t?(\d\d)(\d\d)(z?)$", "$1-$2-$3 $4:$5$6")
         .str.replace(_COMPACT + r"t?(\d\d)(\d\d)(\d\d)(z?)$", "$1-$2-$3 $4:$5:$6$7")

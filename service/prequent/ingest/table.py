@@ -58,6 +58,7 @@ class Reading:
     hourly: set[str] = field(default_factory=set)
     unsettled: set[str] = field(default_factory=set)
     series_of: Callable[[str], Collection[str]] = lambda target: ()
+    rounds_of: Callable[[str], pl.DataFrame] = lambda target: pl.DataFrame()
     decimal_marks: dict[str, Ints] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, Unpack, cast
 
+import polars as pl
+
 from prequent.engine.records import Delivery
 from prequent.errors import InputError, check_keywords
 from prequent.ingest import delivery as reading
@@ -15,7 +17,7 @@ from prequent.monitor.reception import receive
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.receipt import Receipt
 from prequent.reporting.selection import listed
-from prequent.store import batches, blocks, targets
+from prequent.store import batches, blocks, targets, windows
 from prequent.store.database import Database
 
 Read: TypeAlias = Callable[[ReadOptions, reading.Context], Delivery]
@@ -124,15 +126,22 @@ def _context(workspace: Workspace, *, restate: bool) -> reading.Context:
         return reading.Context({}, {}, lambda name, digest: False, progress)
     with workspace.database.read() as connection:
         stored = targets.listing(connection).values()
+        ids = {each.name: each.id for each in stored}
         return reading.Context(
             {each.name: each.target for each in stored if each.target},
             {each.name: reading.Awaited(each.timezone, each.chosen) for each in stored},
             batches.stored_test(connection, restate=restate),
             progress,
-            series_of=partial(_series_of, workspace, {each.name: each.id for each in stored}),
+            series_of=partial(_series_of, workspace, ids),
+            rounds_of=partial(_rounds_of, workspace, ids),
         )
 
 
 def _series_of(workspace: Workspace, ids: Mapping[str, int], target: str) -> list[str]:
     with workspace.database.read() as connection:
         return list(blocks.names_by_id(connection, ids.get(target, 0), "series").values())
+
+
+def _rounds_of(workspace: Workspace, ids: Mapping[str, int], target: str) -> pl.DataFrame:
+    with workspace.database.read() as connection:
+        return windows.outline(connection, [ids.get(target, 0)]).drop_nulls("time")

@@ -23,6 +23,8 @@ VALUES = ("value", *OUTCOMES, "y", "category")
 # These can as well be a covariate or part of a date, so they count only if they hold whole dates.
 _PERIODS = ("month", "week", "day", "quarter", "period", "datetime")
 TOTAL = r"(?i)^(grand |sub-?)?totals?:?$"
+# Where no name can stand, "Total 2024" is a total too. As a series, "Total Care" is a product.
+ANY_TOTAL = r"(?i)\b(sub)?totals?\b"
 # What ingest calls the target of a library that names none.
 _UNNAMED = ("y", "target")
 # An id is a series only beside the time column of the library that names it so.
@@ -37,6 +39,7 @@ _SHAPES = (
     Shape("point", ("point",)),
 )
 _WIDE = {"quantiles": r"q_?(\d*\.\d+(?:e-\d+)?|\d+)", "samples": r"s(\d+)"}
+_PERCENTILE = r"p_?(\d\d?(?:\.\d+)?)|(\d\d?(?:\.\d+)?)_?%"
 _MIXTURE = ("means", "sds", "weights")
 _FORM_HELP = (
     "Give mean and sd; family and its parameters; quantile and value; q0.05, q0.5 and so on; "
@@ -76,7 +79,7 @@ def without_margins(table: Table) -> Table:
         return table
     margin = pl.lit(False)
     if "time" in worded:
-        margin |= on_distinct(table["time"], lambda cells: as_text(cells).str.contains(TOTAL))
+        margin |= on_distinct(table["time"], lambda cells: as_text(cells).str.contains(ANY_TOTAL))
     if first in worded:
         bare = pl.all_horizontal(pl.col(list({*others})).is_null())
         below = pl.col(LINE) > pl.col(LINE).filter(~bare).max().over(SOURCE)
@@ -157,9 +160,17 @@ def _stated_shapes(table: Table) -> list[Shape]:
         shapes.append(Shape("interval", ENDS))
     shapes += wide_shape(table, "quantiles", _WIDE["quantiles"])
     # A lone s1 or s2 is as likely to be a note or a variance.
-    return shapes + [
-        s for s in wide_shape(table, "samples", _WIDE["samples"]) if len(s.columns) > 1
-    ]
+    shapes += [s for s in wide_shape(table, "samples", _WIDE["samples"]) if len(s.columns) > 1]
+    return shapes or _percentiles(table)
+
+
+def _percentiles(table: Table) -> list[Shape]:
+    """P5, P50, P95 or 5%, 50%, 95%. Columns such as p1, p2, p3 never reach the median."""
+    matches = filter(None, (re.fullmatch(_PERCENTILE, name) for name in table.written))
+    levels = {match[0]: float(match[1] or match[2]) / 100 for match in matches}
+    if "family" in table or len(levels) < 2 or max(levels.values()) < 0.5:
+        return []
+    return [Shape("quantiles", (*levels,), labels=(*map(repr, levels.values()),), optional=True)]
 
 
 def _needs(shape: Shape) -> list[str]:

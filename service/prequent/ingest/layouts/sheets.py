@@ -7,8 +7,9 @@ from itertools import compress
 import polars as pl
 
 from prequent.ingest.columns import text
-from prequent.ingest.findings import Refusal
+from prequent.ingest.findings import Refusal, listing
 from prequent.ingest.layouts.native import (
+    ANY_TOTAL,
     TOTAL,
     VALUES,
     series_key,
@@ -35,10 +36,11 @@ def translate(table: Table) -> Iterator[Rows]:
     taken = {*IDENTITY, *table.claimed, *keys, *dates}
     free = [name for name in table.written if name not in taken]
     headers = pl.Series([table.written[name] for name in free], dtype=pl.String)
-    totals = list(compress(free, _is_total(headers, set() if dates else known)))
+    summed = headers.str.contains(ANY_TOTAL) if dates else _is_total(headers, known)
+    totals = list(compress(free, summed))
     free = [name for name in free if name not in totals]
-    if dates and len(free) == 1 and not any(key in table for key in (*keys, "series")):
-        table = table.alias("series", free.pop())
+    if dates and free and not any(key in table for key in (*keys, "series")):
+        table = table.alias("series", _series_column(table, free, known))
     elif not dates and "time" not in table and free:
         table = table.alias("time", free.pop(0))
     table = without_margins(table)
@@ -56,13 +58,27 @@ def translate(table: Table) -> Iterator[Rows]:
 def _dates(table: Table) -> list[str]:
     kinds = spell(pl.Series(list(table.written.values()), dtype=pl.String)).kind
     least = Kind.INTEGER if "time" not in standard(table) else Kind.QUARTER
-    calendar = [name for name, k in zip(table.written, kinds, strict=True) if k >= Kind.QUARTER]
+    # Among months, a quarter is their subtotal.
+    coarsest = Kind.MONTH if (kinds >= Kind.MONTH).any() else Kind.QUARTER
+    calendar = list(compress(table.written, kinds >= coarsest))
     years = [
         name
         for name, kind in zip(table.written, kinds, strict=True)
         if kind >= least and len(name) == 4 and name[:2] in ("19", "20")
     ]
     return calendar or years
+
+
+def _series_column(table: Table, free: list[str], known: set[str]) -> str:
+    """Beside a description or a price, it is the one that names series which the target has."""
+    naming = [name for name in free if not known.isdisjoint(text(table[name]))] or free
+    if len(naming) > 1:
+        names = [table.written[name] for name in naming]
+        raise Refusal(
+            f"any of the columns {listing(names)} may name the series",
+            "Choose one with --map series=COLUMN, or several with --key",
+        )
+    return naming[0]
 
 
 def _known_series(table: Table) -> set[str]:
