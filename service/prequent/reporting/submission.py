@@ -39,6 +39,13 @@ def rows(
         if lacking := sorted({*map(str, values.get("required") or ())} - {*ids[name], "NA"}):
             notes.append(f"The hub requires {name} {', '.join(lacking)}, which no member forecast.")
     composite, ids = composite.take(ids["row"].to_numpy()), ids.select(*model_task["task_ids"])
+    if stray := _unlisted(model_task["output_type"], composite):
+        which = repr(ids["target"][0]) if "target" in ids.columns else "A target"
+        notes.append(
+            f"{which} is left out: the composite gives probability to {stray!r}, which the hub's "
+            "tasks.json does not list. To include it, use the tasks.json of that round."
+        )
+        return pl.DataFrame()
     return pl.concat(
         ids[np.repeat(np.arange(len(ids)), values.shape[1])].with_columns(
             output_type=pl.lit(kind),
@@ -47,6 +54,18 @@ def rows(
         )
         for kind, labels, values in _outputs(model_task["output_type"], ids, composite)
     )
+
+
+def _unlisted(wanted: Mapping[str, Any], composite: Stack) -> str | None:
+    """A category that has probability, and no place in the submission."""
+    form = composite.parts[0]
+    for kind in ("pmf", "cdf"):
+        if kind in wanted and form.labels and not form.numeric:
+            stray = ~np.isin(form.labels, allowed(wanted[kind]["output_type_id"]))
+            chances = form.numbers * stray
+            if (chances.sum(axis=1) > _SUM_TOLERANCE).any():
+                return form.labels[chances.sum(axis=0).argmax()]
+    return None
 
 
 def _outputs(
@@ -82,12 +101,6 @@ def _categories(
 ) -> tuple[Sequence[str], Floats]:
     table = np.column_stack([chances, np.zeros(len(chances))])
     values = table[:, [names.index(name) if name in names else -1 for name in listed]]
-    if (values.sum(axis=1) < 1 - _SUM_TOLERANCE).any():
-        stray = next(name for name in names if name not in listed)
-        raise PrequentError(
-            f"The composite gives probability to {stray!r}, which the hub's tasks.json does not "
-            "list. Use the tasks.json of that round, or leave that target out with --target."
-        )
     return listed, values.cumsum(axis=1) if kind == "cdf" else values
 
 
