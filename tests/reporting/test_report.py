@@ -64,6 +64,7 @@ def test_a_report_on_one_model_speaks_of_that_model_and_its_alarms(filled):
     assert set(dossier.record.board["model"]) == {"composite", "=1+1"}
     assert set(dossier.alarms["model"]) == {"=1+1"}
     assert found.actions[0].text == "Widen its intervals."
+    assert not any(action.command for action in found.actions), "the team has no store"
 
 
 def test_a_step_back_shows_only_what_was_known_then(filled, monitor, sample):

@@ -30,7 +30,10 @@ def set_scenario(
     keep the priors from being used as they were given.
     """
     if not 0 <= prior <= 1:
-        raise UsageError(f"The prior is {prior}, but a probability lies between 0 and 1.")
+        raise UsageError(
+            f"The prior is {prior:g}, but a probability lies between 0 and 1. "
+            "Write it like 0.25 or 25%."
+        )
     with self.database.write() as connection:
         chosen = None if target is None else targets.ensure(connection, target).id
         stored.set_prior(connection, name, prior, chosen, self.now())

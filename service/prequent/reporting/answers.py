@@ -25,6 +25,11 @@ NO_SPREAD = (
     "for it, so the composite is too sure. Assume one: `prequent targets set NAME --spread`."
 )
 
+_FILLED_IN = (
+    "The envelope is wider than the models' answers, because it uses only what they state. Between "
+    "and beyond stated quantiles or bin edges, a model's answer rests on an assumed shape."
+)
+
 _FAR_THINNER = 3
 _TAIL = 0.2
 _LEAST_CHANCE = 1e-12  # an upper tail is 1 less the CDF, so rounding hides anything smaller
@@ -115,6 +120,15 @@ def by_task(
     asked = pl.lit(str(question)).alias("question")
     kind = pl.col("answer").rle_id()
     return rows.sort(*task, kind, "scenario", maintain_order=True).select(*task, asked, *_ANSWER)
+
+
+def filled_in(frame: pl.DataFrame, task: Sequence[str]) -> list[str]:
+    """A note, if the envelope of some task reaches beyond the answers of all its members."""
+    own = pl.col("value").filter(pl.col("answer") == "model")
+    slack = 1e-6 * own.abs().max() + _LEAST_CHANCE
+    beyond = (pl.col("lower") < own.min() - slack) | (pl.col("upper") > own.max() + slack)
+    wider = frame.filter(beyond.over(task), answer="envelope")
+    return [_FILLED_IN] if len(wider) else []
 
 
 def brief(frame: pl.DataFrame) -> pl.DataFrame:

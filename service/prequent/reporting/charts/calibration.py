@@ -80,6 +80,8 @@ def errors(rows: pl.DataFrame, colours: Colours) -> Chart:
     limit = _FARTHEST_ERROR
     x = moments(rows.schema["origin"])
     y = number("median", "Error, in standard deviations", domain=[-limit, limit], clamp=True)
+    # A label at the limit would run into the first date, and a clamped error may lie beyond it.
+    y["axis"] = {"values": list(range(2 - limit, limit, 2))}
     layers = [
         guide(_GUIDE, y={"datum": 2}),
         guide(_GUIDE, y={"datum": -2}),

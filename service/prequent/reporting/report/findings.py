@@ -184,13 +184,24 @@ def _alarm_news(alarms: pl.DataFrame) -> Iterator[str]:
 
 
 def _actions(dossier: Dossier, kind: str, alarms: pl.DataFrame) -> Iterator[Action]:
-    health = dossier.health
     if dossier.stale:
         yield Action("New inputs have come since these results.", "prequent recalibrate")
     if advice := _ADVICE.get(kind):
         yield Action(advice if dossier.subject == COMPOSITE else _REMEDIES.get(kind, advice))
     elif kind == "too little data":
         yield Action("Treat its stated uncertainty as untested.")
+    if dossier.subject == COMPOSITE or COMPOSITE not in dossier.record.board["model"]:
+        yield from _chores(dossier, alarms)
+    else:
+        # A team gets the report as a file, and has no store to run commands on.
+        for fault in alarms.filter(model=dossier.subject)["kind"]:
+            yield Action(f"Look into its open alarm: {alarm_name(fault)}.")
+        if dossier.subject in dossier.health.missing:
+            yield Action("Send its forecasts for the newest round.")
+
+
+def _chores(dossier: Dossier, alarms: pl.DataFrame) -> Iterator[Action]:
+    health = dossier.health
     yield from (Action(f"{hint}.") for hint in health.hints)
     if not health.outcomes:
         yield Action("Add outcomes when they are known.", "prequent ingest outcomes FILE")
@@ -199,7 +210,7 @@ def _actions(dossier: Dossier, kind: str, alarms: pl.DataFrame) -> Iterator[Acti
         yield Action(f"Add the outcomes of the last {times}.", "prequent ingest outcomes FILE")
     heavy = alarms.filter(
         pl.col("weight") >= _HEAVY,
-        pl.col("model") != dossier.subject,
+        pl.col("model") != COMPOSITE,
         pl.col("kind").is_in(CALIBRATION_KINDS),
     )
     for model, fault, weight in heavy.select("model", "kind", "weight").head(1).iter_rows():
