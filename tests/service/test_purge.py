@@ -1,4 +1,5 @@
 import struct
+from contextlib import contextmanager, nullcontext
 
 import polars as pl
 import pytest
@@ -122,3 +123,45 @@ def test_no_trace_stays_in_a_target_that_never_held_it(monitor, subject):
     monitor.recalibrate()
     monitor.purge(**subject, confirm=True)
     assert (b"timid" if "model" in subject else b"north") not in everything(monitor)
+
+
+@pytest.mark.both_databases
+def test_a_run_that_began_before_a_purge_does_not_bring_it_back(monitor, store, monkeypatch):
+    def purge_once(*_):
+        if "timid" in set(monitor.models()["model"]):
+            monitor.purge(model="timid", confirm=True)
+
+    monitor.set_target("load", method="equal")
+    monitor.ingest_forecasts(SENT.filter(origin=SENT["origin"][0]))
+    # In one thread, the purge cannot wait for the run to let go.
+    monkeypatch.setattr("prequent.monitor.purge.turn_at", lambda *_: nullcontext())
+    monkeypatch.setattr("prequent.store.traces.compact", lambda _: None)
+    with Monitor(store, progress=purge_once) as running:
+        running.recalibrate()
+    assert set(monitor.weights()["model"]) == {"sound", "brash"}
+
+
+def test_it_holds_one_target_at_a_time(monitor, monkeypatch):
+    """Each lock is an open file or a connection, and a store can have more targets than those."""
+    held, most = [], []
+
+    @contextmanager
+    def counted(_, name):
+        held.append(name)
+        most.append(len(held))
+        yield
+        held.pop()
+
+    monkeypatch.setattr("prequent.monitor.purge.turn_at", counted)
+    monitor.ingest_forecasts([SENT.head(3).with_columns(target=pl.lit(name)) for name in "xyz"])
+    monitor.purge(model=SENT["model"][0], confirm=True)
+    assert most == [1, 1, 1]
+
+
+def test_a_restored_store_is_as_private_as_its_backup_and_points_to_it(monitor, tmp_path):
+    monitor.ingest_forecasts(SENT)
+    backup = monitor.backup()
+    with Monitor(tmp_path / "restored.db") as restored:
+        restored.restore(backup)
+        assert restored.database.path.stat().st_mode & 0o777 == 0o600
+        assert restored.purge(model="timid", confirm=True).backups == [backup]

@@ -1,7 +1,6 @@
 """Erasing for good: the one operation that takes something out of the store."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,15 +52,15 @@ def purge(
         everything = list(targets.listing(connection))
     if not (confirm(plan) if callable(confirm) else confirm):
         raise PrequentError(f"Nothing was erased. Confirm, with --yes, to erase {plan}.")
-    with ExitStack() as turns:
-        # A run that began before the purge would write the subject back.
-        for name in everything:
-            turns.enter_context(turn_at(self, name))
-        with self.database.write() as connection:
-            subject, plan = _plan(connection, model, where or {}, target)
-            purging.erase(connection, subject)
-            _forget_names(connection, subject)
+    with self.database.write() as connection:
+        subject, plan = _plan(connection, model, where or {}, target)
+        purging.erase(connection, subject)
+        _forget_names(connection, subject)
     try:
+        # The database keeps what was erased for as long as an earlier run's snapshot needs it.
+        for name in everything:
+            with turn_at(self, name):
+                pass
         traces.compact(self.database)
     except StoreError as error:
         raise StoreError(

@@ -117,6 +117,7 @@ def settle(
                     return
                 if run.finished(connection, name):
                     return
+                held = ongoing.Held.now(connection, stored.id)
                 update, done = compute(
                     connection, stored, stored.target, workspace.progress, full=run.full
                 )
@@ -124,6 +125,8 @@ def settle(
                 if targets.listing(connection, name)[name].run != stored.run:
                     # Our lock went with its connection, and the results that we built on are gone.
                     continue
+                if held.was_purged(connection):
+                    continue  # These results would bring back what has been erased.
                 number = run.numbered(connection)
                 Results(connection, stored.id).save(update, number, stored.revision)
                 runs.record(connection, number, stored.id, done, workspace.now())

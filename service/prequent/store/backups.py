@@ -7,13 +7,13 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from prequent.errors import PrequentError, StoreError
-from prequent.store import schema, tokens
+from prequent.store import copies, schema, tokens
 from prequent.store.database import Database, migrate, revision_of
 
 _DRAFT = ".prequent-draft"
@@ -25,7 +25,7 @@ _ROWS_AT_ONCE = 50  # a row can be a block of 16 MB
 def _whole_or_absent(path: Path) -> Iterator[Path]:
     """Gives a draft to write, which takes the name only once it is safely on the disk."""
     draft = path.with_name(f".{path.name}.{os.getpid()}{_DRAFT}")
-    try:
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         for old in path.parent.glob(f".*{_DRAFT}*"):
             if old == draft or time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
@@ -37,6 +37,12 @@ def _whole_or_absent(path: Path) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise PrequentError(
             f"{path} cannot be written: {error.strerror}. Check the folder and the free space."
@@ -70,6 +76,11 @@ def restore(path: Path, database: Database, now: datetime) -> None:
     with closing(Database(path)) as backup:
         if backup.revision() is None:
             raise StoreError(f"{path} is not a backup of a store. Check the path.")
+        if database.path and not database.path.exists():
+            with _writing(database.path):
+                database.path.parent.mkdir(parents=True, exist_ok=True)
+                # Whoever could not read the backup must not be able to read its copy.
+                database.path.touch(path.stat().st_mode & 0o666 | 0o600)
         with backup.transaction(write=False) as source, database.transaction(write=True) as copy:
             if revision_of(copy) is not None:
                 raise PrequentError(
@@ -77,6 +88,8 @@ def restore(path: Path, database: Database, now: datetime) -> None:
                 )
             _copy(source, copy)
             tokens.suspend_all(copy, now)
+            # A backup does not list itself, and a purge must be able to point to it.
+            copies.add(copy, path, "backup", datetime.fromtimestamp(path.stat().st_mtime, UTC))
 
 
 def _copy(source: sa.Connection, copy: sa.Connection) -> None:

@@ -54,6 +54,24 @@ class Ongoing:
         return dict(sorted((row[0], Replayed(*row[1:])) for row in connection.execute(query)))
 
 
+class Held(NamedTuple):
+    """How many blocks a target has, up to the newest. Only a purge ever removes one."""
+
+    target_id: int
+    blocks: int
+    newest: int
+
+    @classmethod
+    def now(cls, connection: sa.Connection, target_id: int) -> Self:
+        query = sa.select(sa.func.count(), sa.func.coalesce(sa.func.max(blocks.c.id), 0))
+        count, newest = connection.execute(query.where(blocks.c.target_id == target_id)).one()
+        return cls(target_id, count, newest)
+
+    def was_purged(self, connection: sa.Connection) -> bool:
+        same = (blocks.c.target_id == self.target_id, blocks.c.id <= self.newest)
+        return connection.scalar(sa.select(sa.func.count()).where(*same)) != self.blocks
+
+
 def sizes(connection: sa.Connection) -> dict[int, int]:
     """The bytes of each target's inputs, by its id. Neither database reads them to tell."""
     size = sa.func.sum(sa.func.length(blocks.c["keys"]) + sa.func.length(blocks.c.numbers))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from prequent.core.arrays import Bools
 from prequent.engine.results import Publication
 from prequent.store import schema, targets
+from prequent.store.batches import among
 from prequent.store.blocks import FORECAST_ROW, OUTCOME, OUTCOME_ROW
 from prequent.store.blocks import extent as block_extent
 from prequent.store.lasting import decode_publication, decode_target, encode_publication
@@ -89,7 +90,7 @@ def erase(connection: sa.Connection, subject: Subject) -> None:
     targets.touch(connection, sorted(touched))
     ids = list(subject.names)
     if subject.kind == "series":
-        connection.execute(schema.names.delete().where(schema.names.c.id.in_(ids)))
+        connection.execute(schema.names.delete().where(among(schema.names.c.id, ids)))
         return
     for table in (schema.exclusions, schema.tokens):
         connection.execute(table.delete().where(table.c.model_id.in_(ids)))
