@@ -11,7 +11,7 @@ import typer
 from typer import Option
 
 from prequent.errors import UsageError
-from prequent_cli.terminal import print_table, progress, say
+from prequent_cli.terminal import print_table, print_text, progress, say
 
 if TYPE_CHECKING:
     from prequent.monitor.workspace import Workspace
@@ -102,6 +102,8 @@ class Output:
         if self.output:
             table.write(self.output, format)
             say(f"Wrote {len(table.frame):,} rows to {self.output}.")
+        elif format and sys.stdout.isatty():
+            print_text(table.text(format))
         elif format:
             table.send(sys.stdout.buffer, format)
             sys.stdout.flush()

@@ -128,3 +128,10 @@ def test_a_submission_fits_tasks_json_and_reads_back_as_the_composite(
     both = back.merge(before, on=[c for c in back.columns if c not in ("model", "value")])
     assert len(both) > 0
     assert both["value_x"].to_numpy() == pytest.approx(both["value_y"].to_numpy(), abs=0.5)
+
+
+def test_the_step_survives_the_retraction_of_the_forecasts_that_gave_it(monitor, tmp_path):
+    monitor.ingest_forecasts(points(("a", 0, 14, 1.0), ("b", 0, 7, 1.0)))
+    monitor.retract_forecasts(day(0), model="b", reason="a slip")
+    copy = copied(monitor, tmp_path / "export")
+    assert set(copy.forecast()["horizon"]) == set(monitor.forecast()["horizon"]) == {2}

@@ -126,3 +126,16 @@ def test_a_rename_joins_two_records_unless_they_overlap(rivals):
     assert rivals.scores(model="a2")["n"].item() == 11
     with pytest.raises(PrequentError, match="both answer"):
         rivals.rename_model("b", "a2")
+
+
+def test_a_withdrawal_dated_before_any_value_is_refused(monitor):
+    monitor.ingest_outcomes(outcomes((1, 5.0, 3)))
+    with pytest.raises(PrequentError, match="nothing was withdrawn"):
+        monitor.retract_outcomes(day(1), as_of=day(2), reason="a slip")
+
+
+@pytest.mark.parametrize("name", ["", "a\x1b[2J", "a" * 1001])
+def test_a_new_name_is_one_that_a_file_could_give(monitor, name):
+    monitor.ingest_forecasts(normals(("a", 0, 1, 0.0, 1.0)))
+    with pytest.raises(PrequentError, match="cannot be the new name"):
+        monitor.rename_model("a", name)

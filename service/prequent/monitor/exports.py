@@ -12,8 +12,8 @@ import msgspec
 import polars as pl
 
 from prequent.engine import deadlines
-from prequent.engine.clock import Clock
-from prequent.engine.inputs import ModelRule, standing
+from prequent.engine.clock import Clock, Span
+from prequent.engine.inputs import Inputs, ModelRule, standing
 from prequent.engine.records import allowed
 from prequent.errors import InputError, PrequentError, UsageError
 from prequent.ingest.findings import Refusal
@@ -66,16 +66,18 @@ def _export(view: View, folder: Path) -> Exported:
     versions, parts = Versions(view), itertools.count(1)
     held, about = versions.inputs, view.scope.target
     (folder / "forecasts").mkdir(parents=True)
-    sent = set()
+    sent, tasks = set(), []
     for inputs in versions:
         for table in native.forecast_tables(inputs):
             table.write_parquet(folder / "forecasts" / f"{next(parts)}.parquet")
-        if held.exclusions:
-            counted = deadlines.counted(inputs, intervals=True)
-            sent.update(counted.select("model", "origin").unique().rows())
+        counted = deadlines.counted(inputs, intervals=True)
+        sent.update(counted.select("model", "origin").unique().rows())
+        tasks.append(counted.select("origin", "time").unique())
     if len(held.outcomes):
         native.outcome_table(held).write_parquet(folder / "outcomes.parquet")
-    step: dict[str, object] = {"step": str(held.step)} if about.horizon_steps else {}
+    # The files have neither the horizons nor the retracted times that the step may rest on.
+    lost = about.horizon_steps or (tasks and _step_of(pl.concat(tasks), held) != held.step)
+    step: dict[str, object] = {"step": str(held.step)} if lost else {}
     rounds = about.clock.telling(pl.Series(versions.origins))
     return Exported(
         *(about.name, about.clock, about.keys, step | about.declared | about.chosen),
@@ -83,6 +85,10 @@ def _export(view: View, folder: Path) -> Exported:
         scenario_priors=dict(held.scenario_priors),
         exclusions=[(m, rounds.text(o)) for m, o in held.exclusions if (m, o) in sent],
     )
+
+
+def _step_of(tasks: pl.DataFrame, held: Inputs) -> Span:
+    return held.step_given(tasks["origin"].unique(), tasks["time"].unique())
 
 
 def ingest_export(self: Workspace, folder: str | os.PathLike[str]) -> list[Receipt]:

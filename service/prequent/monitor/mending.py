@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from prequent.engine import deadlines, knowledge
+from prequent.engine.clock import LATEST
 from prequent.engine.deadlines import FORECAST_KEY
 from prequent.engine.inputs import Inputs
 from prequent.engine.records import RETRACTED
 from prequent.engine.settings import COMPOSITE
 from prequent.errors import PrequentError, UsageError
+from prequent.ingest.limits import NAME_LENGTH
 from prequent.monitor.queries import View, period, select
 from prequent.monitor.workspace import Workspace, present, stamp, unknown
 from prequent.reporting.selection import Moment, Names, Selection, listed
@@ -121,12 +123,15 @@ def retract_outcomes(
         chosen = []
         for view in select(connection, selection).views:
             held, clock = view.inputs(), view.scope.target.clock
-            rows = knowledge.releases(held).filter(knowledge.ends("outcome"))
-            when = pl.col("time")
+            moment = None if as_of is None else period(as_of, clock)[1]
+            # A withdrawal that comes before any value would withdraw nothing.
+            rows = knowledge.releases(held).filter(
+                pl.col("as_of") <= (LATEST if moment is None else moment)
+            )
+            rows, when = rows.filter(knowledge.ends("outcome")), pl.col("time")
             rows = rows.filter(
                 when.is_null() if time is None else when.is_between(*period(time, clock))
             )
-            moment = None if as_of is None else period(as_of, clock)[1]
             rows = _selected(view, rows).with_columns(
                 value=np.nan, category=pl.lit(None, pl.String), as_of=pl.lit(moment, pl.Int64)
             )
@@ -176,8 +181,9 @@ def rename_model(self: Workspace, old: str, new: str) -> None:
 
     If `new` exists, the two records are joined, provided that they never answer the same task.
     """
-    if new.strip() != new or new in ("", COMPOSITE, old):
-        raise UsageError(f"{new!r} cannot be the new name. Choose another.")
+    readable = min(new, default="") >= " " and len(new.encode(errors="replace")) <= NAME_LENGTH
+    if not readable or new.strip() != new or new in (COMPOSITE, old):
+        raise UsageError(f"{new[:80]!r} cannot be the new name. Choose another.")
     with self.database.write(create=False) as connection:
         current = models.current_names(connection)
         names = set(current.values())

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from prequent.errors import PrequentError
 @contextmanager
 def writing(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turns a failure to write there into a message for the user."""
+    if Path(path).suffix.lower() == ".db" and Path(path).is_file():
+        raise PrequentError(f"{path} may be a store, so it is not written over. Name another file.")
     try:
         yield
     except OSError as error:
@@ -29,7 +32,10 @@ def publish(path: str | os.PathLike[str], content: bytes) -> None:
         place.parent.mkdir(parents=True, exist_ok=True)
         draft = place.with_name(f".{secrets.token_hex(6)}.part")
         try:
-            draft.write_bytes(content)
+            with draft.open("wb") as file:
+                if place.exists():
+                    shutil.copymode(place, draft)  # A report that was made private stays so.
+                file.write(content)
             draft.replace(place)
         finally:
             draft.unlink(missing_ok=True)

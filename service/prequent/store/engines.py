@@ -1,12 +1,13 @@
 """From a path or a URL to a SQLAlchemy engine whose connections are set up for a store."""
 
+import os
 import re
 from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 
-from prequent.errors import StoreError
+from prequent.errors import PrequentError, StoreError
 from prequent.extras import needing
 
 BUSY_SECONDS = 600
@@ -22,7 +23,8 @@ _POSTGRES_DEFAULTS = {"connect_timeout": "20", **_KEEPALIVES}
 def _url(location: str) -> sa.URL:
     """A mistyped URL has its password in the wrong place, so no part of one is ever quoted."""
     if not re.search(r"://|^postgres(ql)?:", location):
-        return sa.URL.create("sqlite", database=location)
+        # Path's own method fails on a name such as ~old.db.
+        return sa.URL.create("sqlite", database=os.path.expanduser(location))  # noqa: PTH111
     with suppress(sa.exc.ArgumentError, ValueError):
         if "@" not in ((url := sa.make_url(location)).host or ""):
             return url
@@ -37,11 +39,13 @@ def engine_for(location: str) -> sa.Engine:
         if url.get_backend_name() != "sqlite":
             raise ValueError("prequent works with SQLite and PostgreSQL")
         in_memory = url.database in (None, "", ":memory:")
+        url = url.set(drivername="sqlite")
         engine = sa.create_engine(url, **({} if in_memory else {"max_overflow": -1}))
     except (sa.exc.ArgumentError, ValueError) as error:
         raise StoreError(f"That database URL cannot be used: {error}.") from error
     sa.event.listen(engine, "connect", _prepare_sqlite)
     sa.event.listen(engine, "begin", _begin_sqlite)
+    sa.event.listen(engine, "handle_error", _refuse_value)
     return engine
 
 
@@ -51,7 +55,16 @@ def _postgres(url: sa.URL) -> sa.Engine:
         # Each thread of the service may hold a lock and a transaction, so the pool has no cap.
         engine = sa.create_engine(url, pool_pre_ping=True, max_overflow=-1)
     sa.event.listen(engine, "connect", _prepare_postgres)
+    sa.event.listen(engine, "handle_error", _refuse_value)
     return engine
+
+
+def _refuse_value(context: sa.engine.ExceptionContext) -> None:
+    """The drivers raise Python's own errors for a value that they cannot send."""
+    if isinstance(error := context.original_exception, UnicodeEncodeError):
+        raise PrequentError(f"{error.object[:80]!r} is not valid text. Write it in UTF-8.")
+    if isinstance(error, OverflowError):
+        raise PrequentError("That number is too large for the store. Check it.")
 
 
 def _prepare_postgres(connection: Any, _record: object) -> None:
