@@ -135,6 +135,8 @@ def ask(
                 notes += [answers.NO_SPREAD] if unspread else []
             if pieces:
                 frames.append(answers.by_task(pieces, view.scope.task_columns, question))
+                if not view.scope.models:
+                    notes += answers.filled_in(frames[-1], view.scope.task_columns)
     for pattern in priors or {}:
         if names and not any(fits(name, pattern) for name in names):
             raise unknown("model or scenario", pattern, names)
