@@ -3,11 +3,11 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 import typer
-from typer.core import TyperCommand, TyperGroup, TyperOption
+from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from prequent.errors import PrequentError, UsageError
 from prequent_cli.terminal import say
@@ -15,7 +15,29 @@ from prequent_cli.terminal import say
 F = TypeVar("F", bound=Callable[..., None])
 
 
-class Listing(TyperGroup):
+class _SparingConversion:
+    """Typer loads pydantic to convert any value, which takes a tenth of a short command's time.
+    Options that are unset, and plain text, need no converting."""
+
+    params: list[Any]
+
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        for each in self.params:
+            each.process_value = partial(_converted, each)
+        return super().parse_args(ctx, args)  # type: ignore[misc]
+
+
+def _converted(parameter: TyperArgument | TyperOption, context: Any, value: Any) -> Any:
+    kind = parameter.type_descriptor
+    if value is None and not parameter.required:
+        return None
+    text = isinstance(value, str) and value.isprintable() and not kind.parameter_info.parser
+    if text and (kind.annotation is str or value in (kind.choices or ())):
+        return value
+    return type(parameter).process_value(parameter, context, value)  # type: ignore[arg-type]
+
+
+class Listing(_SparingConversion, TyperGroup):
     """Lists commands under their headings, each with the whole of its first sentence."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -28,7 +50,7 @@ class Listing(TyperGroup):
                 formatter.write_dl(rows)
 
 
-class _Command(TyperCommand):
+class _Command(_SparingConversion, TyperCommand):
     """Shows `--model MODEL` in its help, where Typer would show a Python type."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -1,7 +1,6 @@
 """The commands that take data in."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -144,7 +143,7 @@ def outcomes(
 
 @command(app)
 def hub(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The hub's top folder.")],
+    folder: Annotated[str, Argument(metavar="DIR", help="The hub's top folder.")],
     reading: Reading,
     sorting: Sorting,
     timing: Timing,

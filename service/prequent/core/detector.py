@@ -23,7 +23,7 @@ from prequent.core.ledger import summed
 PROMISE_ROUNDS = 100
 
 # Lags are rounded up to one of these spans: 1, 2, 3, 4, 6, 8, 12, ...
-SPANS = np.unique(np.outer(2 ** np.arange(40), [1, 3]))
+SPANS = np.sort(np.outer(2 ** np.arange(40), [1, 3]), axis=None)
 # A span is cut into at most four lanes. Where bets in a lane still overlap, each is taken to the
 # power lanes / span: by Hölder's inequality that never beats the best of `span` separate lanes.
 _LANES = np.where(SPANS % 3 == 0, 3, np.minimum(SPANS, 4))

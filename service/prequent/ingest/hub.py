@@ -1,9 +1,10 @@
 """What a hubverse hub's configuration says about its targets, rounds and models."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ OTHER_ROLES = ("target", "horizon", "scenario_id", "round_id")
 
 _STEPS = {"day": "1d", "week": "1w", "month": "1mo"}
 _QUANTITIES = ("quantile", "sample", "mean", "median")
+# Only this line of a model's metadata is parsed: teams' free text is often not valid YAML.
+_ENSEMBLE = re.compile(rb"^ensemble_of_hub_models.*", re.MULTILINE)
 
 
 @dataclass
@@ -81,7 +84,7 @@ class Hub:
     def ensembles(self) -> list[str]:
         """The models whose metadata says that they combine the hub's other models."""
         files = sorted(self.folder.glob("model-metadata/*.y*ml"))
-        return [file.stem for file in files if _is_ensemble(file.read_bytes())]
+        return [f.stem for f in files if any(map(_says_yes, _ENSEMBLE.findall(f.read_bytes())))]
 
 
 def open_hub(folder: Path) -> Hub:
@@ -163,12 +166,11 @@ def _declared(about: Any, outputs: Any) -> Iterator[tuple[str, object]]:
             yield setting, float(widest(value[bound] for value in values))
 
 
-def _is_ensemble(metadata: bytes) -> bool:
+@lru_cache(maxsize=64)
+def _says_yes(line: bytes) -> bool:
     import yaml
 
-    # Only the one line is parsed: teams' free text is often not valid YAML.
-    lines = [line for line in metadata.splitlines() if line.startswith(b"ensemble_of_hub_models")]
     try:
-        return any(yaml.safe_load(line) == {"ensemble_of_hub_models": True} for line in lines)
+        return bool(yaml.safe_load(line) == {"ensemble_of_hub_models": True})
     except yaml.YAMLError:
         return False
