@@ -19,10 +19,8 @@ class _SparingConversion:
     """Typer loads pydantic to convert any value, which takes a tenth of a short command's time.
     Options that are unset, and plain text, need no converting."""
 
-    params: list[Any]
-
     def parse_args(self, ctx: Any, args: list[str]) -> Any:
-        for each in self.params:
+        for each in ctx.command.get_params(ctx):
             each.process_value = partial(_converted, each)
         return super().parse_args(ctx, args)  # type: ignore[misc]
 
