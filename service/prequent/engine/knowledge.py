@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from prequent.engine.clock import LATEST
 from prequent.engine.columns import attached, closing, integers, opening, sort_key
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Release
@@ -37,12 +38,13 @@ def ends(*columns: str) -> pl.Expr:
 def releases(inputs: Inputs) -> pl.DataFrame:
     """Every release of every outcome in order, with `as_of` filled in.
 
-    Adds `outcome`, a number for each key; `undated`; `first`, which marks an outcome's first
-    release; and `changed`, which marks that and each later one with another value.
+    Adds `outcome`, a number for each key; `undated`; `as_usual`, for those dated by their time;
+    `first`, which marks an outcome's first release; and `changed`, which marks that and each later
+    one with another value.
     """
-    rows = inputs.outcomes.with_columns(undated=_AS_OF.is_null())
+    rows = inputs.outcomes.with_columns(undated=_AS_OF.is_null(), as_usual=False)
     if rows["undated"].any():
-        rows = _date(rows, inputs)
+        rows = _without_overruled(_date(rows, inputs))
     key = sort_key(rows, *OUTCOME_KEY)
     moments = attached(rows[["as_of", "delivery"]], {"key": key})
     order = np.argsort(sort_key(moments, "key", "as_of", "delivery"), kind="stable")
@@ -66,7 +68,21 @@ def _date(rows: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
         .then(usual.fill_null(pl.col("stamp")))
         .otherwise(pl.max_horizontal(usual, "stamp"))
     )
-    return rows.with_columns(_AS_OF.fill_null(assumed))
+    as_usual = pl.col("undated") & is_first & pl.col("time").is_not_null()
+    return rows.with_columns(_AS_OF.fill_null(assumed), as_usual=as_usual)
+
+
+def _without_overruled(rows: pl.DataFrame) -> pl.DataFrame:
+    """An undated change has the last word over what was stored before it, however that is dated.
+
+    A date means the end of its day, so this morning's value would otherwise undo noon's correction.
+    """
+    change = pl.col("undated") & ~pl.col("as_usual")
+    if not rows.select(change.any()).item():
+        return rows
+    changed_at = pl.when(change).then(_AS_OF).otherwise(LATEST).cum_min(reverse=True)
+    ordered = rows.sort("delivery", ~change, maintain_order=True)
+    return ordered.filter(changed_at.over(OUTCOME_KEY) >= _AS_OF)
 
 
 def for_tasks(
