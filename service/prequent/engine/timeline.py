@@ -155,9 +155,9 @@ class Timeline:
 
     def load(self, entries: Ints) -> Stack:
         forecasts = self.inputs.load(self._entry["block"][entries], self._entry["row"][entries])
-        if self.settings.spread:
-            return _with_spread(forecasts, self.settings.spread)
-        return self._in_category_order(forecasts) if self.roster.categories else forecasts
+        if self.roster.categories:
+            return self._in_category_order(forecasts)
+        return _with_spread(forecasts, self.settings.spread) if self.settings.spread else forecasts
 
     def panel(self, tasks: Ints, forecasts: Stack) -> Panel:
         """`forecasts` are those of `entries_of(tasks)`."""
