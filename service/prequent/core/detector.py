@@ -61,8 +61,9 @@ class Returns:
         return cls(key[starts], *(np.add.reduceat(each[order], starts) for each in columns))
 
     def __add__(self, other: Self) -> Self:
-        ours, theirs = ((one.key, one.count, one.total, one.log_total) for one in (self, other))
-        return self._summed(*map(np.concatenate, zip(ours, theirs, strict=True)))
+        ours, theirs = ((one.count, one.total, one.log_total) for one in (self, other))
+        columns = (np.concatenate(pair) for pair in zip(ours, theirs, strict=True))
+        return self._summed(np.concatenate([self.key, other.key]), *columns)
 
     def with_late(self, model: Ints, span: Ints, kind: int, payoffs: Floats) -> Self:
         """With the payoffs of the staked bets on one kind, which were first entered as 1."""

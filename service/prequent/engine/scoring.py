@@ -131,7 +131,7 @@ class Scoring:
 
     def _job(self, tasks: Ints, issued: Callable[[Ints], Issued], *, models: bool = True) -> _Job:
         timeline, about = self._timeline, self._about[tasks]
-        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks))) if models else None
+        panel = timeline.panel(tasks) if models else None
         composite = None if models and self._by_scenario else issued(tasks).composite
         levels, exact = timeline.levels[int(about["round"][0])]
         return _Job(about, panel, composite, levels, exact, self._log)

@@ -159,9 +159,10 @@ class Timeline:
             return self._in_category_order(forecasts)
         return _with_spread(forecasts, self.settings.spread) if self.settings.spread else forecasts
 
-    def panel(self, tasks: Ints, forecasts: Stack) -> Panel:
-        """`forecasts` are those of `entries_of(tasks)`."""
+    def panel(self, tasks: Ints, forecasts: Stack | None = None) -> Panel:
+        """`forecasts` are those of `entries_of(tasks)`, if they have been loaded already."""
         rows = self.entries_of(tasks)
+        forecasts = self.load(rows) if forecasts is None else forecasts
         sizes = self.entry_start[tasks + 1] - self.entry_start[tasks]
         model, scenario, member, prior = (self._entry[name][rows] for name in _FORECAST_COLUMNS)
         task = np.repeat(np.arange(len(tasks)), sizes)

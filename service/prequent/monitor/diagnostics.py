@@ -48,7 +48,7 @@ class _Originals:
     def forecasts(self, task: Ints, model: Ints) -> Stack:
         task = np.searchsorted(self._serials, task)
         timeline, tasks = self.timeline, np.unique(task)
-        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks)))
+        panel = timeline.panel(tasks)
         voices, combined = panel.voices, panel.combined
         everyone = Stack.of([voices.forecasts, self._replay.issued(tasks).composite])
         keys = self._key(

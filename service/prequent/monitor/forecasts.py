@@ -196,7 +196,7 @@ def _scenario_voices(view: View) -> Iterator[pl.DataFrame]:
         timeline, roster = replay.timeline, replay.timeline.roster
         chosen = view.scope.named(timeline.tasks.filter("combined"), roster.series)
         if len(tasks := chosen["task"].to_numpy()):
-            members = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks))).members
+            members = timeline.panel(tasks).members
             weight = replay.issued(tasks).per_voice["weight"][members.voice]
             author = members.model if members.author is None else members.author
             yield pl.DataFrame(

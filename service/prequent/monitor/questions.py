@@ -91,7 +91,7 @@ class Bench:
         if not learned:
             state = msgspec.structs.replace(state, method=first_state(timeline.settings).method)
         tasks = timeline.tasks_of(np.array([self.number]))
-        panel = timeline.panel(tasks, timeline.load(timeline.entries_of(tasks)))
+        panel = timeline.panel(tasks)
         if not len(panel.members):
             raise UsageError(
                 "Those priors leave the round with no member. Give one a prior above 0."

@@ -118,7 +118,9 @@ def arguments(query: BaseModel) -> dict[str, Any]:
     given = query.model_dump(exclude_none=True)
     for name in given.keys() & {"where", "without", "rename", "priors"}:
         values: dict[str, list[str]] = {}
-        for key, _, value in (text.partition("=") for text in given[name]):
+        # A model's name may hold an equals sign, and so may a key's value.
+        split = str.rpartition if name == "priors" else str.partition
+        for key, _, value in (split(text, "=") for text in given[name]):
             values.setdefault(key, []).append(value)
         given[name] = (
             values
