@@ -18,6 +18,7 @@ from prequent.monitor.accounting import Accounts, Doubt
 from prequent.monitor.cohorts import Cohort, cohorts_of
 from prequent.monitor.configuration import apply_settings
 from prequent.monitor.depot import Depot
+from prequent.monitor.events import Mixing
 from prequent.monitor.workspace import stamp
 from prequent.reporting.receipt import Receipt, TargetReceipt, account
 from prequent.store import batches, blocks, models, targets
@@ -80,18 +81,25 @@ class _Reception:
         cohorts = cohorts_of(self._connection, settled, tally.filter(pl.col("form") != OUTCOME))
         names = Names(self._connection, settled)
         accounts = Accounts(self._connection, settled, names, number)
-        self._write(cohorts, names, accounts, restate=template.restated)
-        for date, found in self._clashes.items():
-            sources = self._delivery.sources
-            for source, problem in consignment.problems(pl.concat(found), date, sources):
-                sources[source].problems.append(problem)
-        if self._clashes:
+        mixing = Mixing(self._connection, tally)
+        self._write(cohorts, names, accounts, mixing, restate=template.restated)
+        if self._refuse(mixing):
             return None
         for cohort in cohorts:
             accounts.describe(cohort, cohort.own(tally))
         receipt = Receipt.of(self._delivery, self._batch_of)
         receipt.targets = self._close(accounts, settled, tally, receipt.problems)
         return receipt
+
+    def _refuse(self, mixing: Mixing) -> bool:
+        """Gives the sources their problems, and tells whether there were any."""
+        sources = self._delivery.sources
+        problems = list(mixing.problems(sources))
+        for date, found in self._clashes.items():
+            problems += consignment.problems(pl.concat(found), date, sources)
+        for source, problem in problems:
+            sources[source].problems.append(problem)
+        return bool(problems)
 
     def _record_batches(self, template: Batch, now: datetime) -> None:
         count, told = pl.col("count"), pl.col("form") == OUTCOME
@@ -149,7 +157,13 @@ class _Reception:
                     yield cohort, own, parts
 
     def _write(
-        self, cohorts: Sequence[Cohort], names: Names, accounts: Accounts, *, restate: bool
+        self,
+        cohorts: Sequence[Cohort],
+        names: Names,
+        accounts: Accounts,
+        mixing: Mixing,
+        *,
+        restate: bool,
     ) -> None:
         """Outcomes go first, so that each forecast is matched once, with all of them."""
         repeats = blocks.Repeats()
@@ -160,6 +174,7 @@ class _Reception:
                 repeats.add(rows.filter(~_FRESH), "as_of")
                 accounts.add_outcomes(cohort, rows)
         for cohort, rows, parts in self._slabs(cohorts, names, outcomes=False):
+            mixing.check(rows)
             rows, clashes = consignment.forecasts(cohort, rows, parts, restate=restate)
             if self._is_sound(clashes, "issued_at"):
                 blocks.add_forecasts(self._connection, rows.filter(_FRESH), parts)

@@ -71,6 +71,14 @@ def outline(connection: sa.Connection, target_ids: Collection[int]) -> pl.DataFr
     return rows_of(heads, [row[2] for row in found], np.dtype([("time", "<i8")])).drop("row")
 
 
+def forms(connection: sa.Connection, target_ids: Collection[int]) -> pl.DataFrame:
+    """Each `target` and `form` that has a forecast."""
+    query = sa.select(blocks.c.target_id, blocks.c.form).distinct()
+    query = query.where(among(blocks.c.target_id, target_ids), _OF_FORECASTS)
+    found = [tuple(row) for row in connection.execute(query.where(live(blocks.c.batch_id)))]
+    return pl.DataFrame(found, {"target": pl.Int32, "form": pl.String}, orient="row")
+
+
 def holdings(
     connection: sa.Connection, target_ids: Collection[int]
 ) -> dict[int, tuple[str | None, bool]]:

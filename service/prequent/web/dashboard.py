@@ -17,6 +17,7 @@ from prequent.reporting.report.document import Report
 from prequent.reporting.report.mixer import MOST_THRESHOLDS
 from prequent.reporting.report.page import Live, page, refusal
 from prequent.web.context import Store
+from prequent.web.parameters import Whole
 
 _PAST_PAGES = 16
 
@@ -62,7 +63,7 @@ def router() -> APIRouter:
         priors: str,
         above: Annotated[list[FiniteFloat], Query(max_length=2 * MOST_THRESHOLDS)],
         series: str = "",
-        horizon: int | None = None,
+        horizon: Whole | None = None,
     ) -> Response:
         try:
             tried = msgspec.json.decode(priors, type=dict[str, float])
