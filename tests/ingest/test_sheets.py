@@ -60,11 +60,42 @@ def test_a_fault_in_an_option_is_said_once(forecasts):
         "Name,SKU,Jan 2024,Feb 2024,YTD\nOat flakes,oats,1,3,4\nGreen tea,tea,2,4,6\n",
         "SKU,Jan-24,Feb-24,Q1 2024,Total 2024\noats,1,3,4,4\ntea,2,4,6,6\n",
         "Month,oats,tea\nJan-24,1,2\nQ1 subtotal,1,2\nFeb-24,3,4\n2024 Total,4,6\n",
+        "Month,oats,tea,Notes\n2024-01,1,2,2 for 1 offer\n2024-02,3,4,\n",
+        "series,time,value\n" + "".join(f"{s},{t},{v}\n" for s, t, v in SOLD) + "Total,,10\n",
     ],
 )
 def test_descriptions_and_subtotals_are_passed_over(outcomes, sheet):
     result = outcomes(sheet, context=holding("t", "oats"))
     assert sorted(result.pick("series", "time", "value"), key=lambda row: row[2]) == SOLD
+
+
+def test_a_fault_in_a_sheet_is_placed_under_its_own_header(outcomes):
+    sheet = "Month,oats,tea\n2024-01,1,2\n2024-02,3,#REF!\n"
+    problem = outcomes(sheet, context=holding("t", "oats")).problem
+    assert (problem.line, problem.column, problem.value) == (3, "tea", "#REF!")
+
+
+@pytest.mark.parametrize(
+    ("known", "read"),
+    [
+        (["00417", "Tea"], ["00417", "Tea"]),
+        (["00417", "0417", "TEA", "Tea"], ["417", "TEA"]),
+    ],
+)
+@pytest.mark.parametrize(
+    "sheet", ["Month,417,TEA\n2024-01,1,2", "SKU,2024-01,2024-02\n417,1,\nTEA,2,"]
+)
+def test_a_sheet_may_lose_zeros_and_letter_case_where_that_is_plain(outcomes, sheet, known, read):
+    assert sorted(outcomes(sheet, context=holding("t", *known)).pick("series")) == read
+
+
+def test_a_row_with_no_name_is_refused(outcomes):
+    problem = outcomes("SKU,2024-01,2024-02\noats,1,3\ntea,2,4\n,3,7\n").problem
+    assert (problem.line, problem.rule) == (4, "the row has no name")
+
+
+def test_a_space_that_does_not_break_is_a_space(outcomes):
+    assert outcomes("series,time,value\noat\xa0milk,1,1").pick("series") == ["oat milk"]
 
 
 def test_a_new_target_must_be_told_which_column_names_the_series(outcomes):

@@ -19,6 +19,7 @@ from prequent.ingest.options import ReadOptions
 
 SOURCE = "#source"
 LINE = "#line"
+HEADER = "#header"  # where a sheet's columns are stacked, the one that each value came from
 EXAMPLES = 3
 
 
@@ -160,6 +161,10 @@ class Table:
         value: str | None = (printed(cell) if cell.dtype.is_nested() else cell.cast(pl.String))[0]
         return value
 
+    def _header(self, column: str | None, row: int) -> str | None:
+        stacked = column == "value" and HEADER in self.frame.columns
+        return self._cell(HEADER, row) if stacked else self.written.get(column or "")
+
     def flag(
         self,
         rows: Ints | Bools,
@@ -185,7 +190,7 @@ class Table:
                     said,
                     remedy,
                     line=self[LINE][row],
-                    column=self.written.get(column or ""),
+                    column=self._header(column, row),
                     value=value,
                 )
                 if (option := problem.column or "").startswith("--"):

@@ -45,7 +45,7 @@ class Targets:
 
 def names(table: Table, column: str, *, required: bool) -> pl.Series:
     written, codes = distinct(table[column])
-    values = as_text(written).str.normalize("NFC")
+    values = as_text(written).str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ")
     lengths = values.str.len_bytes().to_numpy()
     if required:
         rule = f"the {column} has no name"

@@ -81,6 +81,8 @@ def without_margins(table: Table) -> Table:
     if "time" in worded:
         margin |= on_distinct(table["time"], lambda cells: as_text(cells).str.contains(ANY_TOTAL))
     if first in worded:
+        if "time" in table and table["time"].has_nulls() and table["time"].count():
+            margin |= pl.col("time").is_null() & pl.col(first).str.contains(ANY_TOTAL)
         bare = pl.all_horizontal(pl.col(list({*others})).is_null())
         below = pl.col(LINE) > pl.col(LINE).filter(~bare).max().over(SOURCE)
         margin |= below & pl.col(first).str.contains(r"\p{L}{3}")
