@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from histories import normals, outcomes, points
+from histories import day, normals, outcomes, points
 from prequent import InputError
 
 
@@ -40,3 +40,12 @@ def test_points_with_a_spread_are_scored_on_their_own_tasks_beside_normals(monit
     monitor.recalibrate()
     errors = monitor.scores(model=["a", "b"]).set_index("model")["ae_median"]
     assert errors.to_dict() == {"a": 0, "b": 2}
+
+
+def test_a_spread_leaves_categories_alone(monitor):
+    monitor.set_target("t", spread=2, method="equal")
+    for model, labels in (("a", ["x", "y"]), ("b", ["y", "z"])):
+        task = {"target": "t", "model": model, "origin": day(0), "time": day(7)}
+        monitor.ingest_forecasts(pl.DataFrame(task | {"category": labels, "probability": 0.5}))
+    monitor.recalibrate()
+    assert monitor.forecast()["probability"].tolist() == [0.25, 0.5, 0.25]

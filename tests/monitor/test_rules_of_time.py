@@ -57,6 +57,26 @@ def test_an_undated_change_is_known_from_the_moment_of_ingest(store):
         assert error(monitor, as_of=day(3)) == (5, 1)
 
 
+def test_a_change_at_noon_overrules_a_value_dated_that_day(store):
+    with Monitor(store, now=at_noon(3)) as monitor:
+        monitor.ingest_forecasts(points(("a", 0, 1, 10)))
+        monitor.ingest_outcomes(outcomes((1, 999, 3)))
+        assert "known only from now" in str(monitor.ingest_outcomes(outcomes((1, 15))))
+        assert (error(monitor), error(monitor, as_of=day(2))) == ((5, 1), (None, 0))
+        monitor.ingest_outcomes(outcomes((1, 12, 4)))
+        assert error(monitor) == (2, 1)
+
+
+def test_a_retraction_withdraws_a_value_dated_after_the_newest_origin(monitor):
+    task = {"target": "t", "time": [2001]}
+    monitor.ingest_forecasts(pl.DataFrame(task | {"model": "a", "origin": 2000, "point": 10}))
+    monitor.ingest_outcomes(pl.DataFrame(task | {"value": 999, "as_of": 2002}))
+    batch, _ = monitor.retract_outcomes(2001, reason="a slip")
+    assert error(monitor) == (None, 0)
+    monitor.undo(batch)
+    assert error(monitor) == (989, 1)
+
+
 def test_on_an_integer_clock_ingest_falls_just_after_the_newest_origin(monitor):
     years = {"target": "t", "model": "a", "origin": [2000, 2001], "time": [2001, 2002], "point": 10}
     monitor.ingest_forecasts(pl.DataFrame(years))

@@ -73,7 +73,7 @@ class Accounts:
             return
         released = self._released(cohort, fresh["time"])
         ours, undated = released.filter(self._ours), pl.col("undated")
-        usual = undated & _FIRST & pl.col("time").is_not_null()
+        usual = pl.col("as_usual")
         self._count(
             ours,
             new_outcomes=_FIRST.sum(),

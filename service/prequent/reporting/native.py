@@ -79,7 +79,7 @@ def _columns(form: Form, keys: tuple[str, ...]) -> pl.DataFrame:
 def outcome_table(inputs: Inputs) -> pl.DataFrame:
     """Every release. An undated first one stays undated, so that the target's delay still rules."""
     clock, value = inputs.target.clock, pl.col("value")
-    assumed = pl.col("undated") & pl.col("first") & pl.col("time").is_not_null()
+    assumed = pl.col("as_usual") & pl.col("first")
     rows = (
         knowledge.releases(inputs)
         .with_columns(_whole(pl.when(~assumed).then("as_of"), clock))
