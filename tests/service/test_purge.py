@@ -165,3 +165,12 @@ def test_a_restored_store_is_as_private_as_its_backup_and_points_to_it(monitor, 
         restored.restore(backup)
         assert restored.database.path.stat().st_mode & 0o777 == 0o600
         assert restored.purge(model="timid", confirm=True).backups == [backup]
+
+
+@pytest.mark.both_databases
+def test_a_series_that_came_under_other_keys_can_be_purged(monitor):
+    wrong = SENT.head(1).with_columns(patient=pl.lit("Nomen")).drop("series")
+    monitor.undo(monitor.ingest_forecasts(wrong, keys="patient").batches)
+    monitor.ingest_forecasts(SENT)
+    assert monitor.purge(where={"patient": "Nomen"}, confirm=True).forecasts == 1
+    assert b"Nomen" not in everything(monitor)

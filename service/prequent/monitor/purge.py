@@ -112,9 +112,9 @@ def _series(
         raise unknown("target", name, stored)
     chosen = [stored[name] for name in listed(target) or stored]
     for each in chosen:
-        keys = purging.keys_of(connection, each.id)
+        keys = purging.keys_by_series(connection, each.id)
         for id_, text in blocks.names_by_id(connection, each.id, "series").items():
-            values = dict(zip(keys, text.split(KEY_SEPARATOR), strict=False))
+            values = dict(zip(keys.get(id_, ()), text.split(KEY_SEPARATOR), strict=False))
             if all(values.get(key) in [*map(str, listed(own))] for key, own in where.items()):
                 found[id_] = text
     if not found:

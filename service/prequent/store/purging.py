@@ -39,12 +39,17 @@ class Extent:
     since: datetime | None = None
 
 
-def keys_of(connection: sa.Connection, target_id: int) -> tuple[str, ...]:
-    """A target's key columns, even if all its batches have been undone."""
+def keys_by_series(connection: sa.Connection, target_id: int) -> dict[int, tuple[str, ...]]:
+    """The key columns under which each series last came. Undone batches may have had others."""
     own = schema.batch_targets.c
-    query = sa.select(own.description).where(own.target_id == target_id)
-    text = connection.scalar(query.order_by(own.batch_id.desc()).limit(1))
-    return decode_target(text).keys if text else ()
+    described = (own.batch_id == blocks.c.batch_id) & (own.target_id == blocks.c.target_id)
+    query = sa.select(own.description, *blocks.c["form", "keys"]).where(described)
+    query = query.where(own.target_id == target_id).order_by(own.batch_id)
+    found: dict[int, tuple[str, ...]] = {}
+    for description, form, keys in connection.execute(query.execution_options(yield_per=100)):
+        ids = np.unique(np.frombuffer(keys, _layout(form))["series"]).tolist()
+        found |= dict.fromkeys(ids, decode_target(description).keys)
+    return found
 
 
 def _holders(connection: sa.Connection, subject: Subject) -> Iterator[tuple[Any, Bools]]:
