@@ -139,10 +139,28 @@ def _files(path: Path, hub: Hub | None, hubs: dict[str, Hub | None]) -> Iterator
 def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
     # Leading dots, underscores and "~$" mark the files that editors and Spark keep for themselves.
     private = (".", "_", "~$")
-    for folder, children, names in os.walk(top):
-        children[:] = sorted(child for child in children if not child.startswith(private))
+    faults: list[OSError] = []
+    entered = [top]
+    for folder, children, names in os.walk(top, onerror=faults.append, followlinks=True):
+        public = sorted(child for child in children if not child.startswith(private))
+        children[:] = [child for child in public if _leads_further(Path(folder, child), entered)]
         tables = (name for name in names if name.strip().lower().endswith(SUFFIXES))
         yield Path(folder), sorted(name for name in tables if not name.startswith(private))
+    # A folder that cannot be listed is taken for a file, so that it is refused and not passed over.
+    for closed in (Path(fault.filename) for fault in faults):
+        if closed != top:
+            yield closed.parent, [closed.name]
+
+
+def _leads_further(folder: Path, entered: list[Path]) -> bool:
+    """A link is followed, and noted, unless it would bring the same files twice."""
+    if not folder.is_symlink():
+        return True
+    real = folder.resolve()
+    if any(real.is_relative_to(each) or each.is_relative_to(real) for each in entered):
+        return False
+    entered.append(real)
+    return True
 
 
 def _partition(folder: str) -> tuple[str, str]:

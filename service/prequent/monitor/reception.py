@@ -109,8 +109,9 @@ class _Reception:
         new = {}
         for place, forecasts, outcomes in counts.sort("source").iter_rows():
             source = self._delivery.sources[place]
+            name = source.name.encode(errors="backslashreplace").decode()  # paths are any bytes
             new[place] = Batch(
-                *(template.kind, source.name, source.digest, template.restated, template.reason),
+                *(template.kind, name, source.digest, template.restated, template.reason),
                 *(forecasts, outcomes, source.signature),
             )
         ids = batches.add(self._connection, list(new.values()), now)
