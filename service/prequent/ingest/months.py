@@ -1,6 +1,5 @@
 """Tools date a month by its first day or by its last, and a spreadsheet need not agree."""
 
-import numpy as np
 import polars as pl
 
 from prequent.core.arrays import Ints
@@ -32,7 +31,7 @@ def as_forecast(table: Table, targets: Targets, kinds: Ints, times: Ints) -> Non
                 at, moved = part["row"].to_numpy(), clock.ticks(part.select(day).to_series())
                 table.note(
                     "Dated monthly outcomes by the same day of the month as their forecasts.",
-                    np.count_nonzero(times[at] != moved.to_numpy()),
+                    int((times[at] != moved.to_numpy()).sum()),
                 )
                 times[at] = moved
 

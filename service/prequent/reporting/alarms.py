@@ -92,7 +92,7 @@ class Log:
         for kind in KINDS:
             if _names(verdict, kind) and kind not in standing:
                 remarks.append(self._why_not(kind, cleared.get(kind), others=bool(standing)))
-        return "; ".join(remarks) or None
+        return "; ".join(dict.fromkeys(remarks)) or None
 
     def lacks_alarm(self, model: str, verdict: str) -> bool:
         standing = {e.kind for e in self._of_model.get(model, []) if not e.alarm.cleared}
@@ -115,7 +115,7 @@ class Log:
             return f"{kind} was cleared on {when}, but the verdict still counts those rounds"
         if others:
             return f"no {kind} alarm: it is less certain, or follows from the other error"
-        return f"none yet for {kind}, since an alarm needs more evidence than a verdict"
+        return "none yet, as they need more evidence"
 
     def _row(self, entry: Entry, why: Explanation) -> tuple[object, ...]:
         raised, cleared = entry.alarm.raised, entry.alarm.cleared

@@ -64,7 +64,7 @@ def _unlisted(wanted: Mapping[str, Any], composite: Stack) -> str | None:
             stray = ~np.isin(form.labels, allowed(wanted[kind]["output_type_id"]))
             chances = form.numbers * stray
             if (chances.sum(axis=1) > _SUM_TOLERANCE).any():
-                return form.labels[chances.sum(axis=0).argmax()]
+                return form.labels[int(chances.sum(axis=0).argmax())]
     return None
 
 

@@ -16,7 +16,7 @@ async function draw(plot, chart, theme, choice, width) {
   const stage = document.createElement("div");
   let result;
   if (datasets[first].length) {
-    const legend = { ...theme.legend, columns: Math.max(2, Math.floor(width / 160)) };
+    const legend = { ...theme.legend, columns: Math.max(2, Math.floor(width / 200)) };
     legend.labelLimit = Math.min(legend.labelLimit, width / legend.columns - 45);
     const axis = { ...theme.axis, labelLimit: Math.min(theme.axis.labelLimit * 1.4, width * 0.42) };
     const spec = {
