@@ -66,10 +66,10 @@ def suppose(
 
     Example: prequent suppose --outcome 20 --outcome 60 --horizon 1
     """
-    from prequent.monitor import questions
+    from prequent.monitor import supposition
 
     with store.open() as workspace:
-        output.show(questions.suppose(workspace, outcome, origin=origin, **filters.selection))
+        output.show(supposition.suppose(workspace, outcome, origin=origin, **filters.selection))
 
 
 @command(scenarios, "list")

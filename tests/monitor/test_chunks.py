@@ -20,6 +20,8 @@ TABLES = {
     "forecast": lambda m: m.forecast(origin="all", model="*", quantiles=0.3, where={"series": "1"}),
     "weights": lambda m: m.weights(origin="all", horizon=2),
     "bounds": lambda m: m.bounds(origin="all", quantiles=0.1, target="y"),
+    "ask": lambda m: m.ask(above=1, origin=5, priors={"a": (1, 3)}, target="x"),
+    "suppose": lambda m: m.suppose([4], start=8, target="x"),
     "models": lambda m: m.models(),
     "report": lambda m: m.report(target="x").dossiers[0].record.board.to_pandas(),
 }

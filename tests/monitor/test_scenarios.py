@@ -18,6 +18,7 @@ from histories import (
 from prequent import Monitor, UsageError
 from prequent.engine.methods import METHODS
 from prequent.engine.methods.method import Method
+from prequent.monitor.sliders import Trials
 
 MEANS = {("boom", "a"): 4, ("boom", "b"): 6, ("bust", "a"): 0, ("bust", "b"): 1}
 
@@ -300,3 +301,15 @@ def test_any_method_with_no_state_leaves_the_scenarios_priors_alone(monitor, mon
 def test_a_supposed_outcome_says_when_the_method_learns_nothing(monitor, prequent):
     monitor.ingest_forecasts(worlds(), settings={"method": "equal"})
     assert "No weight would move" in prequent("suppose", "--outcome", 5).stderr
+
+
+def test_a_second_move_of_a_slider_still_hears_the_other_targets_of_a_group(monitor):
+    monitor.ingest_forecasts([worlds(), worlds(origins=(0, 5), target="u")])
+    monitor.ingest_outcomes(outcomes((1, 0.5)))
+    for name in "tu":
+        monitor.set_target(name, scenario_group="economy")
+    trials, task = Trials(), {"target": "u", "origin": str(day(5)), "series": "", "horizon": 1}
+    for priors in ({"boom": 0.5}, {"boom": 0.9}):
+        asked = monitor.ask(above=3, priors=priors, target="u").query("answer == 'composite'")
+        moved = trials.composite(monitor, priors, [3.0], **task)
+        assert moved["above"] == pytest.approx(asked["value"].tolist(), abs=1e-3)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Self
 
 import numpy as np
 
@@ -85,12 +84,6 @@ class Replay:
             self.state, news, number, self.timeline.settings, self._false_alarms
         )
         self.events += events
-
-    def finished(self) -> Self:
-        """Plays the remaining rounds, for a caller that wants only where they lead."""
-        for _ in self:
-            pass
-        return self
 
     def next_weights(self) -> Weights:
         rows = self.timeline.next_members()

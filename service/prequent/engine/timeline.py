@@ -20,14 +20,12 @@ from prequent.engine import deadlines, knowledge, scenarios, tidings
 from prequent.engine.census import Census
 from prequent.engine.clock import LATEST
 from prequent.engine.columns import closing, integers
-from prequent.engine.digests import Digests
 from prequent.engine.history import History
 from prequent.engine.inputs import Inputs
 from prequent.engine.numbering import Layout, laid_out
 from prequent.engine.panel import Panel, Tasks
 from prequent.engine.scenario_evidence import evidence
 from prequent.engine.settings import Release
-from prequent.engine.summaries import summarised
 
 _FORECAST_COLUMNS = ("model", "scenario", "member", "prior")
 _SCENARIO_COLUMNS = ("chance", "author")
@@ -203,11 +201,6 @@ class Timeline:
         widths = self.entries["width"].to_numpy() + _NUMBERS_PER_FORECAST
         own = np.bincount(self._entry["task"], widths, len(self.tasks)).astype(np.float64)
         return own + _NUMBERS_PER_TASK
-
-    @cached_property
-    def fingerprints(self) -> Digests:
-        """For each round, a digest of all that its results depend on. Not for a window."""
-        return summarised(self).fingerprints(self.history)
 
 
 def _with_spread(forecasts: Stack, spread: str) -> Stack:

@@ -1,6 +1,6 @@
 """Inputs as they might have been: with other priors, or with a supposed outcome."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 from math import isfinite
@@ -28,11 +28,12 @@ def corners(priors: Priors) -> Iterator[dict[str, float]]:
     return (dict(zip(priors, choice, strict=True)) for choice in product(*ends))
 
 
-def with_priors(inputs: Inputs, priors: Mapping[str, float]) -> Inputs:
+def with_priors(inputs: Inputs, priors: Mapping[str, float], scenarios: Collection[str]) -> Inputs:
     """A name is a scenario's, or else a model's name or pattern."""
-    named = set(inputs.forecasts["scenario"].unique())
-    rules = [ModelRule(name, None, prior) for name, prior in priors.items() if name not in named]
-    chances = {name: prior for name, prior in priors.items() if name in named}
+    rules = [
+        ModelRule(name, None, prior) for name, prior in priors.items() if name not in scenarios
+    ]
+    chances = {name: prior for name, prior in priors.items() if name in scenarios}
     return replace(
         inputs, rules=[*inputs.rules, *rules], scenario_priors={**inputs.scenario_priors, **chances}
     )

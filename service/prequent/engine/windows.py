@@ -1,16 +1,19 @@
 """Lays out a target a window at a time, so that time follows what is new and memory the window."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from prequent.core.arrays import Ints
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.columns import Records, integers
 from prequent.engine.history import History
+from prequent.engine.inputs import Inputs
 from prequent.engine.numbering import Layout, joined, laid_out
 from prequent.engine.stock import Stock
 from prequent.engine.summaries import Summaries, summarised
@@ -50,6 +53,17 @@ class Windows:
         for run in self.runs(self.changed) or [self.changed]:
             parts.append(summarised(self.whole(run)))
         self.survey = Survey(count, now, Summaries.merged(parts))
+
+    def given(self, inputs: Inputs) -> "Windows":
+        """The same forecasts, with other outcomes or priors."""
+        stock = copy(self._stock)
+        stock.inputs = inputs
+        return Windows(stock, self.survey)
+
+    def counted(self, rounds: Ints) -> pl.DataFrame:
+        """The forecasts that a timeline of those rounds must be laid out from."""
+        origins = self.history.origins if self._indivisible else self.history.origins[rounds]
+        return self._stock.counted(origins, self.history.inputs.step)
 
     def runs(self, rounds: Ints) -> list[Ints]:
         """Those rounds in runs that fit in one window."""
@@ -112,8 +126,7 @@ class Windows:
         return self._held is not None and bool(np.isin(rounds, self._held[0]).all())
 
     def _layout(self, rounds: Ints) -> Layout:
-        history = self.history
-        return laid_out(self._stock.counted(history.origins[rounds], history.inputs.step), history)
+        return laid_out(self.counted(rounds), self.history)
 
 
 def _within(layout: Layout, earliest: Ints, latest: Ints) -> Layout:

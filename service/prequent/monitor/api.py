@@ -25,6 +25,7 @@ from prequent.monitor import (
     scenarios,
     scores,
     status,
+    supposition,
     totals,
     upkeep,
 )
@@ -119,7 +120,7 @@ class Monitor(Workspace):
     errors = _as_pandas(diagnostics.errors)
 
     ask = _as_pandas(questions.ask)
-    suppose = _as_pandas(questions.suppose)
+    suppose = _as_pandas(supposition.suppose)
     scenarios = _as_pandas(scenarios.scenarios)
 
     targets = _as_pandas(listings.targets)

@@ -7,8 +7,8 @@ from prequent.core.arrays import Ints
 from prequent.engine.inputs import Inputs
 from prequent.engine.replay import Replay
 from prequent.engine.survey import recount
-from prequent.engine.timeline import Timeline
-from prequent.monitor.computation import resume, windows_of
+from prequent.engine.windows import Windows
+from prequent.monitor.course import Course, windows_of
 from prequent.monitor.queries import View
 from prequent.store import inputs
 
@@ -30,18 +30,22 @@ class Versions:
         return map(self.at, self._stock.runs(self.origins))
 
 
+def windows_in(view: View) -> Windows:
+    return windows_of(view.connection, view.stored, view.scope.target)
+
+
+def course_of(view: View, windows: Windows, last: int | None = None) -> Course:
+    return Course(windows, view.results, resumed=view.stored.readable, last=last)
+
+
 def replays(view: View) -> Iterator[tuple[Replay, Ints]]:
     """The selected rounds in runs, each with a replay that knows what was issued in them.
 
-    Results that are out of date have to be played again first, and that makes a single run.
+    Results that are out of date have to be played again first.
     """
+    windows = windows_in(view)
+    course = course_of(view, windows)
     if not view.stored.current:
-        timeline = Timeline(view.inputs())
-        replay = resume(view.connection, view.stored, timeline).finished()
-        yield replay, view.rounds(timeline.origins)
-        return
-    windows = windows_of(view.connection, view.stored, view.scope.target)
+        course.run()
     for rounds in windows.runs(view.rounds(windows.history.origins)):
-        timeline = windows.whole(rounds)
-        yield Replay(timeline, view.results.recall), rounds
-        del timeline
+        yield course.replay(windows.whole(rounds)), rounds

@@ -1,6 +1,6 @@
 """What-if questions. Nothing here is stored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack
 
@@ -12,17 +12,20 @@ from prequent.core.arrays import Floats
 from prequent.core.pools import fine_levels, mixture_quantiles
 from prequent.engine import what_if
 from prequent.engine.answering import planned
-from prequent.engine.inputs import Inputs, fits
+from prequent.engine.history import History
+from prequent.engine.inputs import fits
 from prequent.engine.issued import Issued
 from prequent.engine.methods.method import Method
+from prequent.engine.numbering import laid_out
 from prequent.engine.panel import Panel
 from prequent.engine.step import State, first_state, speaking
 from prequent.engine.support import KINDS
 from prequent.engine.timeline import Timeline
 from prequent.engine.what_if import Priors
+from prequent.engine.windows import Windows
 from prequent.errors import UsageError
-from prequent.monitor.computation import resume
 from prequent.monitor.envelopes import Submissions
+from prequent.monitor.layouts import Versions, course_of, windows_in
 from prequent.monitor.queries import View, query
 from prequent.monitor.workspace import Workspace, unknown
 from prequent.reporting import answers
@@ -31,8 +34,6 @@ from prequent.reporting.selection import Moment, Selection
 from prequent.reporting.table import Table, stacked
 
 _WARNINGS_SHOWN = 5
-_SUPPOSED = ("target", "outcome", "scenario", "model", "weight", "weight_after")
-_UNMOVED = "No weight would move. Methods such as `equal` and `median` never learn any."
 
 
 @dataclass(frozen=True)
@@ -74,19 +75,24 @@ class Bench:
     """The newest selected round of one target, with what had been learned by its origin."""
 
     def __init__(self, view: View, origin: Moment | None) -> None:
-        self.inputs = view.inputs()
-        timeline = Timeline(self.inputs)
-        self.scope = view.at(origin, timeline.origins.tolist()).scope
-        selected = self.scope.named(timeline.tasks.filter("combined"), timeline.roster.series)
-        self.number: int = selected.select(pl.max("round").fill_null(-1)).item()
-        self.state: State[Method] = first_state(timeline.settings)
+        windows = windows_in(view)
+        history = windows.history
+        view = view.at(origin, history.origins.tolist())
+        self.inputs, self.roster, self.scope = history.inputs, history.roster, view.scope
+        self.number, self._census = _newest_combined(view, windows), history.census
+        self.state: State[Method] = first_state(history.settings_in_force)
         if self.number >= 0:
-            replay = resume(view.connection, view.stored, timeline, latest=self.number)
-            self.state = next(each.state for each in replay if each.number == self.number)
+            self._counted = windows.counted(np.array([self.number]))
+            course = course_of(view, windows, self.number)
+            course.run()
+            self.state = course.state or self.state
 
-    def trial(self, inputs: Inputs, *, learned: bool = True) -> Trial:
+    def trial(self, priors: Mapping[str, float], *, learned: bool = True) -> Trial:
         """The record stays as it was learned under the stored priors."""
-        timeline = Timeline(inputs if learned else what_if.with_settings(inputs, method="equal"))
+        inputs = what_if.with_priors(self.inputs, priors, self.roster.scenarios)
+        inputs = inputs if learned else what_if.with_settings(inputs, method="equal")
+        history = History(inputs, self._census)
+        timeline = Timeline(history, laid_out(self._counted, history))
         state = self.state
         if not learned:
             state = msgspec.structs.replace(state, method=first_state(timeline.settings).method)
@@ -102,6 +108,16 @@ class Bench:
         rows = timeline.tasks[tasks].filter("combined").rename({"composite_row": "row"})
         named = self.scope.named(rows, timeline.roster.series)
         return Trial(timeline, named, speaking(panel.members, issued), issued)
+
+
+def _newest_combined(view: View, windows: Windows) -> int:
+    """The newest round with a composite for a selected task, or -1."""
+    for number in view.rounds(windows.history.origins)[::-1].tolist():
+        timeline = windows.whole(np.array([number]))
+        tasks = timeline.tasks.filter("combined", round=number)
+        if len(view.scope.named(tasks, timeline.roster.series)):
+            return int(number)
+    return -1
 
 
 def ask(
@@ -128,8 +144,7 @@ def ask(
                 continue
             view, pieces = _enveloped(view, origin, question)
             if pieces and (bench := Bench(view, None)).number >= 0:
-                sent = bench.inputs.forecasts
-                names |= {*sent["model"].unique(), *sent["scenario"].unique()} - {""}
+                names |= {*bench.roster.models, *bench.roster.scenarios} - {""}
                 frame, unspread = _answers(bench, question, tried)
                 pieces.insert(0, frame)
                 notes += [answers.NO_SPREAD] if unspread else []
@@ -149,8 +164,9 @@ def _enveloped(
 ) -> tuple[View, list[pl.DataFrame]]:
     """The view cut to its newest round, and the answers of the envelope that `bounds` shows."""
     view = view.at(origin, [])
-    everyone = Submissions.of(view.scoped(models=()), view.inputs())
-    if everyone.entries.is_empty():
+    members, versions = view.scoped(models=()), Versions(view)
+    rounds = (Submissions.of(members, versions.at(at)) for at in versions.origins[::-1, None])
+    if (everyone := next((each for each in rounds if len(each.entries)), None)) is None:
         return view, []
     newest = everyone.entries["origin"][-1]
     view, pieces = view.scoped(first=newest, last=newest), []
@@ -164,8 +180,7 @@ def _enveloped(
 def _answers(
     bench: Bench, question: Question, tried: Sequence[dict[str, float]]
 ) -> tuple[pl.DataFrame, bool]:
-    choices = [what_if.with_priors(bench.inputs, priors) for priors in tried]
-    learned = [bench.trial(inputs) for inputs in choices]
+    learned = [bench.trial(priors) for priors in tried]
     # The last corner has the greatest of each prior, and so every member that any corner has.
     trial, ranged = learned[-1], len(tried) > 1
     members, alone = _alone(trial)
@@ -175,7 +190,7 @@ def _answers(
     alone = (
         bench.scope.of_models(alone).drop("task", "name").join(rows, "row", maintain_order="left")
     )
-    mixed = [bench.trial(inputs, learned=False) for inputs in choices]
+    mixed = [bench.trial(priors, learned=False) for priors in tried]
     pieces = {
         "model": alone.with_columns(weight=None if ranged else "weight"),
         "prior mixture": _pooled(mixed, question),
@@ -233,62 +248,3 @@ def _as_notes(table: pl.DataFrame) -> Iterator[str]:
         yield f"{', '.join(str(part) for part in named if part is not None)}: {warning}."
     if len(warned) > _WARNINGS_SHOWN:
         yield f"{len(warned) - _WARNINGS_SHOWN:,} more tasks have a warning: see --format csv."
-
-
-def suppose(
-    self: Workspace,
-    outcomes: Sequence[float | str],
-    *,
-    origin: Moment | None = None,
-    **selection: Unpack[Selection],
-) -> Table:
-    """How the next round's weights would move if a round's selected tasks had each outcome."""
-    frames = []
-    with query(self, selection) as found:
-        for view in found.views:
-            inputs = view.inputs()
-            timeline = Timeline(inputs)
-            scope = view.at(origin, timeline.origins.tolist()).scope
-            tasks = timeline.tasks[scope.named(timeline.tasks, timeline.roster.series)["task"]]
-            if tasks.is_empty():
-                continue
-            moments = [timeline.origins[-1], *timeline.released["as_of"].top_k(1)]
-            now = _next_weights(view, timeline, "weight")
-            for outcome in outcomes:
-                value = _as_outcome(outcome, timeline)
-                supposed = Timeline(
-                    what_if.with_outcome(inputs, tasks, value, int(max(moments)) + 1)
-                )
-                moved = now.join(
-                    _next_weights(view, supposed, "weight_after"),
-                    ["scenario", "model"],
-                    maintain_order="left",
-                )
-                shown = moved.with_columns(
-                    pl.col("scenario").replace("", None),
-                    target=pl.lit(view.stored.name),
-                    outcome=pl.lit(value),
-                )
-                frames.append(scope.of_models(shown).select(_SUPPOSED))
-    table = stacked(frames, _SUPPOSED)
-    still = len(table) > 1 and table["weight"].equals(table["weight_after"])
-    return Table(table, [_UNMOVED] if still else [])
-
-
-def _as_outcome(outcome: float | str, timeline: Timeline) -> float | str:
-    if categories := timeline.roster.categories:
-        if str(outcome) not in categories:
-            raise UsageError(f"{outcome!r} is none of the categories: {', '.join(categories)}.")
-        return str(outcome)
-    value = pl.Series([str(outcome)]).cast(pl.Float64, strict=False)
-    if not value.is_finite().any():
-        raise UsageError(
-            f"{outcome!r} is not a number, which {timeline.inputs.target.name!r} needs."
-        )
-    return float(value.item())
-
-
-def _next_weights(view: View, timeline: Timeline, name: str) -> pl.DataFrame:
-    replay = resume(view.connection, view.stored, timeline).finished()
-    columns = {"scenario": pl.String, "model": pl.String, name: pl.Float64}
-    return pl.DataFrame(replay.next_weights().named(timeline.roster), columns, orient="row")

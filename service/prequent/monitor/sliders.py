@@ -1,8 +1,8 @@
 """What the what-if sliders need: the members to mix, and the composite under other priors."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,7 @@ from prequent.monitor.workspace import Workspace
 from prequent.reporting import forecasts as views
 from prequent.reporting.report.dossier import with_series
 from prequent.reporting.report.mixer import MOST_THRESHOLDS, Mixer, above, as_lists, thresholds
-from prequent.store import blocks
+from prequent.store import inputs
 
 
 def mixer(
@@ -121,11 +121,13 @@ class Trials:
             key, kept = (view.stored.id, view.stored.revision, origin), self._kept
             if kept is None or kept[0] != key:
                 kept = self._kept = key, Bench(view, origin)
-            bench = kept[1]
+            bench = copy(kept[1])
             if bench.number < 0:
                 raise UsageError(f"{target!r} has no round at {origin}.")
-            inputs = replace(bench.inputs, load=partial(blocks.load, view.connection))
-            trial = bench.trial(what_if.with_priors(inputs, next(what_if.corners(priors))))
+            # What was kept would read through a connection that has closed.
+            live = inputs.stock(view.connection, view.stored.id, view.scope.target).inputs
+            bench.inputs = replace(bench.inputs, load=live.load, peers=live.peers)
+            trial = bench.trial(next(what_if.corners(priors)))
         tasks = with_series(trial.tasks, view.scope.keys)
         task = tasks.filter(pl.col("series") == series, pl.col("horizon").eq_missing(horizon))[:1]
         if task.is_empty():

@@ -30,11 +30,13 @@ REPLAYED = (rounds, issued, checkpoints, weights, alarm_events)
 class Update:
     """These replace the stored results from round `start` on. Close it when it has been saved."""
 
-    def __init__(self, catalogue: Catalogue, survey: "Survey", scales: Scales, start: int) -> None:
+    def __init__(
+        self, catalogue: Catalogue, survey: "Survey", scales: Scales, start: int, shelf: Shelf
+    ) -> None:
         self.catalogue, self.survey, self.scales = catalogue, survey, scales
         self.start, self.count = start, scales.rounds
         self.rows: dict[sa.Table, list[dict[str, Any]]] = {t: [] for t in (*REPLAYED, scores)}
-        self.shelf = Shelf()
+        self.shelf = shelf
 
     def close(self) -> None:
         self.shelf.close()

@@ -21,6 +21,7 @@ from prequent.monitor import (
     scenarios,
     scores,
     status,
+    supposition,
     totals,
 )
 from prequent.reporting.table import Table
@@ -45,7 +46,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "bounds-record": bounds.bounds_record,
     "total": totals.total,
     "ask": questions.ask,
-    "suppose": questions.suppose,
+    "suppose": supposition.suppose,
     "backtest": backtest.backtest,
     "scenarios": scenarios.scenarios,
     "targets": listings.targets,
