@@ -32,7 +32,7 @@ def _converted(parameter: TyperArgument | TyperOption, context: Any, value: Any)
     text = isinstance(value, str) and value.isprintable() and not kind.parameter_info.parser
     if text and (kind.annotation is str or value in (kind.choices or ())):
         return value
-    return type(parameter).process_value(parameter, context, value)  # type: ignore[arg-type]
+    return type(parameter).process_value(parameter, context, value)
 
 
 class Listing(_SparingConversion, TyperGroup):

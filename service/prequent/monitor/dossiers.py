@@ -16,8 +16,7 @@ from prequent.engine.settings import COMPOSITE
 from prequent.engine.timeline import Timeline
 from prequent.engine.windows import Windows
 from prequent.monitor import diagnostics, scenarios
-from prequent.monitor.computation import windows_of
-from prequent.monitor.layouts import Versions
+from prequent.monitor.layouts import Versions, windows_in
 from prequent.monitor.log import log_of
 from prequent.monitor.outlook import PAST_TIMES, Sight, as_published, outlook
 from prequent.monitor.queries import Query, View
@@ -49,7 +48,7 @@ def dossier(view: View, request: Request) -> Dossier | None:
     """None if the selection leaves the target no round, or no model."""
     view = view.until(as_of := view.tick(request.as_of))
     scope, clock, every = view.scope, view.scope.target.clock, view.results.origins()
-    windows = windows_of(view.connection, view.stored, scope.target)
+    windows = windows_in(view)
     history = windows.history
     if not (spans := windows.runs(np.flatnonzero(history.origins <= scope.last))):
         return None
