@@ -135,3 +135,11 @@ def test_the_step_survives_the_retraction_of_the_forecasts_that_gave_it(monitor,
     monitor.retract_forecasts(day(0), model="b", reason="a slip")
     copy = copied(monitor, tmp_path / "export")
     assert set(copy.forecast()["horizon"]) == set(monitor.forecast()["horizon"]) == {2}
+
+
+def test_a_withdrawal_of_undone_outcomes_is_not_exported(monitor, tmp_path):
+    monitor.ingest_forecasts(points(("a", 0, 7, 1.0)))
+    told = monitor.ingest_outcomes(outcomes((7, 1.0))).batches
+    monitor.retract_outcomes(day(7), reason="a slip")
+    monitor.undo(told)
+    assert copied(monitor, tmp_path / "export").outcomes().empty

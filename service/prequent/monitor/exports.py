@@ -73,8 +73,8 @@ def _export(view: View, folder: Path) -> Exported:
         counted = deadlines.counted(inputs, intervals=True)
         sent.update(counted.select("model", "origin").unique().rows())
         tasks.append(counted.select("origin", "time").unique())
-    if len(held.outcomes):
-        native.outcome_table(held).write_parquet(folder / "outcomes.parquet")
+    if len(held.outcomes) and len(outcomes := native.outcome_table(held)):
+        outcomes.write_parquet(folder / "outcomes.parquet")
     # The files have neither the horizons nor the retracted times that the step may rest on.
     lost = about.horizon_steps or (tasks and _step_of(pl.concat(tasks), held) != held.step)
     step: dict[str, object] = {"step": str(held.step)} if lost else {}
