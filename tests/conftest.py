@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from harness import unpack
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # The libraries' many objects make each collection dear.
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +50,15 @@ def pytest_generate_tests(metafunc):
     marked = metafunc.definition.get_closest_marker("both_databases")
     if "new_store" in metafunc.fixturenames and (marked or metafunc.config.option.both_databases):
         metafunc.parametrize("new_store", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items, config):
+    for item in items:
+        chosen = item.callspec.params if hasattr(item, "callspec") else {}
+        on_server = chosen.get("new_store") == "postgres" and not config.option.both_databases
+        if on_server or "unpacked" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture

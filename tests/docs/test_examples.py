@@ -51,7 +51,12 @@ def link_public_data(session, folder, request):
             (folder / name).symlink_to(source)
 
 
-@pytest.mark.parametrize("session", sessions(), ids=lambda session: session.name)
+def case(session):
+    marks = pytest.mark.slow if session.given == "public data" else ()
+    return pytest.param(session, marks=marks, id=session.name)
+
+
+@pytest.mark.parametrize("session", [case(session) for session in sessions()])
 def test_examples(session, folder, reader, request):
     assert session.given in ("demo", "files", "nothing", "public data")
     if session.given == "public data":

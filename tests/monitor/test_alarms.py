@@ -194,6 +194,7 @@ def test_a_renamed_model_keeps_its_alarms_and_notes(monitor):
         monitor.acknowledge("Again", model="renamed")
 
 
+@pytest.mark.slow
 def test_rounds_fed_in_pieces_give_the_alarms_of_one_full_run(monitor):
     z = relapsing()
     z[60, 3] = 40
@@ -315,6 +316,7 @@ def test_an_outcome_outside_every_range_and_its_correction_are_noted(monitor):
     assert outside["state"] == revision["state"] == "cleared"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [STANDARD, {"q0.05": -1.645, "q0.5": 0.0, "q0.95": 1.645}])
 def test_a_few_failing_series_are_listed_though_no_alarm_is_open(monitor, prequent, columns):
     z = noise(50, 500)

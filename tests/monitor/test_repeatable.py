@@ -21,6 +21,10 @@ def few(count):
     return settings(max_examples=count, phases=[Phase.generate])
 
 
+def default_first(methods):
+    return [pytest.param(m, marks=() if m == "adaptive" else pytest.mark.slow) for m in methods]
+
+
 def recalibrated(forecasts, versions, method):
     monitor = Monitor(":memory:")
     monitor.set_target("t", method=method)
@@ -30,7 +34,7 @@ def recalibrated(forecasts, versions, method):
     return monitor
 
 
-@pytest.mark.parametrize("method", ["adaptive", "bma"])
+@pytest.mark.parametrize("method", default_first(["adaptive", "bma"]))
 @few(5)
 @given(seed=seeds, last=st.integers(1, 6))
 def test_versions_after_an_origin_leave_its_round_bit_for_bit_the_same(method, seed, last):
@@ -61,7 +65,7 @@ def test_a_version_dated_at_the_origin_is_known_to_it():
     assert not before.equals(after)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", default_first(METHODS))
 @few(2)
 @given(seed=seeds)
 def test_round_by_round_in_shuffled_files_equals_one_full_run(method, seed):
@@ -81,6 +85,7 @@ def test_round_by_round_in_shuffled_files_equals_one_full_run(method, seed):
         )
 
 
+@pytest.mark.slow
 @few(3)
 @given(seed=seeds)
 def test_backfills_in_any_order_equal_one_full_run(seed):

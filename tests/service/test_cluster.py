@@ -177,6 +177,7 @@ print(*recalibrate(workspace, full=True).targets)
 """
 
 
+@pytest.mark.slow
 def test_a_helper_gives_the_same_bits_to_a_script_with_no_guard(workspace, store, tmp_path):
     fill(workspace, tmp_path)
     recalibrate(workspace)

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 
 from ordeals import crowd, fuzz, kills, outages, places, world, year
 
+pytestmark = pytest.mark.slow
+
 # On one worker, these share the server that forks their children, and so pay for its imports once.
 forking = pytest.mark.xdist_group("forking")
 
