@@ -77,6 +77,14 @@ def test_a_retraction_withdraws_a_value_dated_after_the_newest_origin(monitor):
     assert error(monitor) == (989, 1)
 
 
+def test_on_an_integer_clock_a_change_is_known_no_sooner_than_what_it_changes(monitor):
+    task = {"target": "t", "time": [2001]}
+    monitor.ingest_forecasts(pl.DataFrame(task | {"model": "a", "origin": 2000, "point": 10}))
+    monitor.ingest_outcomes(pl.DataFrame(task | {"value": 999, "as_of": 2005}))
+    monitor.ingest_outcomes(pl.DataFrame(task | {"value": 15}))
+    assert (error(monitor, as_of=2004), error(monitor, as_of=2005)) == ((None, 0), (5, 1))
+
+
 def test_on_an_integer_clock_ingest_falls_just_after_the_newest_origin(monitor):
     years = {"target": "t", "model": "a", "origin": [2000, 2001], "time": [2001, 2002], "point": 10}
     monitor.ingest_forecasts(pl.DataFrame(years))

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from prequent.engine.clock import LATEST
+from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.columns import attached, closing, integers, opening, sort_key
 from prequent.engine.inputs import Inputs
 from prequent.engine.settings import Release
@@ -63,10 +63,14 @@ def _date(rows: pl.DataFrame, inputs: Inputs) -> pl.DataFrame:
     delay, delivery = inputs.target.settings.delay, pl.col("delivery")
     usual = pl.lit(rows["time"] + 1 if delay is None else inputs.later(rows["time"], delay))
     is_first = delivery == delivery.min().over(OUTCOME_KEY)
+    stamp = pl.col("stamp")
+    if inputs.target.clock.kind == "integer":
+        # Such a clock has no present, but a change cannot be older than what it changes.
+        stated = _AS_OF.fill_null(EARLIEST).cum_max()
+        stored = stated.over(OUTCOME_KEY, order_by=[delivery, ~pl.col("undated")])
+        stamp = pl.max_horizontal(stamp, stored)
     assumed = (
-        pl.when(is_first)
-        .then(usual.fill_null(pl.col("stamp")))
-        .otherwise(pl.max_horizontal(usual, "stamp"))
+        pl.when(is_first).then(usual.fill_null(stamp)).otherwise(pl.max_horizontal(usual, stamp))
     )
     as_usual = pl.col("undated") & is_first & pl.col("time").is_not_null()
     return rows.with_columns(_AS_OF.fill_null(assumed), as_usual=as_usual)

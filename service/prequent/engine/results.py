@@ -11,7 +11,7 @@ from prequent.core.stack import Stack
 from prequent.engine.settings import Target
 
 # Raise this with any change that alters results or their encoding: stores then rebuild them.
-ALGORITHM = 14
+ALGORITHM = 15
 
 COMPOSITE_NUMBER = -1
 
