@@ -111,3 +111,9 @@ def test_errors_are_scaled_by_each_series_changes_up_to_the_origin():
         table = monitor.scores(model="a", by=["series", "origin"]).sort_values(["series", "origin"])
     expected = [30 / 10, 10 / 10, np.nan, 48 / 3, 41 / 2.5, 43 / 4]
     assert table["scaled_error"].tolist() == pytest.approx(expected, nan_ok=True)
+
+
+def test_scores_as_of_a_day_before_any_round_need_no_stored_results(monitor):
+    monitor.ingest_forecasts(forecast("a", 7, 14))
+    with pytest.warns(UserWarning, match="out of date"):
+        assert monitor.scores(as_of=day(0)).empty

@@ -54,7 +54,7 @@ class Judged:
         self, view: View, spool: Spool, release: Release | None, as_of: Moment | None, *, log: bool
     ) -> Source:
         from prequent.engine.scoring import Scoring
-        from prequent.monitor.layouts import replays
+        from prequent.monitor.layouts import replays, windows_in
 
         moment, kept, history, negative = view.tick(as_of), [], None, 0
         for replay, rounds in replays(view.until(moment)):
@@ -69,7 +69,7 @@ class Judged:
         if log and negative:
             self._notes.append(f"Left out, having a negative outcome: {counted(negative, 'task')}.")
         if history is None:
-            return Source(view, view.catalogue.roster, list)
+            return Source(view, windows_in(view).history.roster, list)
         scales = None if log else lambda: history.scales
         return Source(view, history.roster, partial(map, spool.get, kept), scales)
 
