@@ -143,3 +143,12 @@ def test_a_withdrawal_of_undone_outcomes_is_not_exported(monitor, tmp_path):
     monitor.retract_outcomes(day(7), reason="a slip")
     monitor.undo(told)
     assert copied(monitor, tmp_path / "export").outcomes().empty
+
+
+def test_an_order_that_omits_stored_categories_survives_an_export(monitor, tmp_path):
+    monitor.ingest_forecasts(one("t", category=["x", "y", "z"], probability=[0.2, 0.3, 0.5]))
+    monitor.ingest_outcomes(pl.DataFrame({"target": "t", "time": [2001], "value": "w"}))
+    monitor.set_target("t", categories=["z", "x"])
+    copy = copied(monitor, tmp_path / "export")
+    assert copy.forecast().equals(monitor.forecast())
+    assert copy.targets()["categories"].tolist() == ["z, x"]

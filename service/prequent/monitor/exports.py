@@ -15,6 +15,7 @@ from prequent.engine import deadlines
 from prequent.engine.clock import Clock, Span
 from prequent.engine.inputs import Inputs, ModelRule, standing
 from prequent.engine.records import allowed
+from prequent.engine.settings import Settings
 from prequent.errors import InputError, PrequentError, UsageError
 from prequent.ingest.findings import Refusal
 from prequent.ingest.hub import Hub, open_hub
@@ -33,7 +34,10 @@ MANIFEST = "targets.json"
 
 
 class Exported(msgspec.Struct):
-    """One target in the manifest. Its files are in the folder named by its position, from 1."""
+    """One target in the manifest. Its files are in the folder named by its position, from 1.
+
+    `unordered` are the stored categories that its order of categories leaves out.
+    """
 
     name: str
     clock: Clock
@@ -42,6 +46,7 @@ class Exported(msgspec.Struct):
     models: list[ModelRule]
     scenario_priors: dict[str, float]
     exclusions: list[tuple[str, str]]
+    unordered: list[str] = []
 
 
 def export_store(self: Workspace, folder: str | os.PathLike[str], *, target: Names = None) -> int:
@@ -66,10 +71,13 @@ def _export(view: View, folder: Path) -> Exported:
     versions, parts = Versions(view), itertools.count(1)
     held, about = versions.inputs, view.scope.target
     (folder / "forecasts").mkdir(parents=True)
-    sent, tasks = set(), []
+    sent, tasks, named = set(), [], set(held.outcomes["category"].drop_nulls().unique())
+    order = about.settings.categories if about.categorical else ()
     for inputs in versions:
         for table in native.forecast_tables(inputs):
             table.write_parquet(folder / "forecasts" / f"{next(parts)}.parquet")
+            if order and "category" in table:
+                named.update(table["category"].unique())
         counted = deadlines.counted(inputs, intervals=True)
         sent.update(counted.select("model", "origin").unique().rows())
         tasks.append(counted.select("origin", "time").unique())
@@ -84,6 +92,7 @@ def _export(view: View, folder: Path) -> Exported:
         models=list(held.rules),
         scenario_priors=dict(held.scenario_priors),
         exclusions=[(m, rounds.text(o)) for m, o in held.exclusions if (m, o) in sent],
+        unordered=sorted(named - {*order}) if order else [],
     )
 
 
@@ -101,24 +110,34 @@ def ingest_export(self: Workspace, folder: str | os.PathLike[str]) -> list[Recei
             f"{top / MANIFEST} cannot be read: {error}. Name a folder from `prequent export store`."
         ) from error
     for number, about in enumerate(manifest, 1):
-        own, clock = top / str(number), about.clock
-        options: intake.IngestOptions = {
-            "keys": about.keys,
-            "clock": clock.kind,
-            "timezone": clock.timezone,
-            "settings": about.settings,
-            "layout": "native",
-        }
-        if files := sorted(own.glob("forecasts/*.parquet")):
-            receipts.append(intake.ingest_forecasts(self, files, **options))
-        if (own / "outcomes.parquet").exists():
-            receipts.append(intake.ingest_outcomes(self, own / "outcomes.parquet", **options))
+        receipts += _ingest_files(self, about, top / str(number))
         for rule in about.models:
             configuration.set_models(self, **vars(rule), target=about.name)
         for name, prior in about.scenario_priors.items():
             scenarios.set_scenario(self, name, prior=prior, target=about.name)
         for model, origin in about.exclusions:
             mending.exclude(self, model, origin, reason="exported", target=about.name)
+    return receipts
+
+
+def _ingest_files(workspace: Workspace, about: Exported, folder: Path) -> list[Receipt]:
+    # Ingest refuses a category that the order lacks, so the order is widened meanwhile.
+    order = Settings.parse(about.settings).categories
+    widened = {"categories": [*order, *about.unordered]} if about.unordered else {}
+    options: intake.IngestOptions = {
+        "keys": about.keys,
+        "clock": about.clock.kind,
+        "timezone": about.clock.timezone,
+        "settings": about.settings | widened,
+        "layout": "native",
+    }
+    receipts = []
+    if files := sorted(folder.glob("forecasts/*.parquet")):
+        receipts.append(intake.ingest_forecasts(workspace, files, **options))
+    if (folder / "outcomes.parquet").exists():
+        receipts.append(intake.ingest_outcomes(workspace, folder / "outcomes.parquet", **options))
+    if widened:
+        configuration.set_target(workspace, about.name, categories=order)
     return receipts
 
 
