@@ -38,3 +38,15 @@ def test_a_fault_near_the_end_refuses_all_of_a_large_file(forecasts):
     result = forecasts(scattered().write_csv() + "m,t,s,9,10,0.5,oops\n")
     assert (result.problem.line, result.problem.value) == (242, "oops")
     assert not result.delivery.targets
+
+
+def test_the_parts_of_a_large_file_cannot_differ_in_the_order_of_dates(outcomes, monkeypatch):
+    monkeypatch.setattr(large, "TEXT_BYTES", 4)
+    result = outcomes("time,value\n25/01/2024,1\n01/26/2024,2\n")
+    assert "whether the day or the month" in result.problem.rule
+
+
+def test_the_parts_of_a_large_file_cannot_differ_in_their_decimal_mark(outcomes, monkeypatch):
+    monkeypatch.setattr(large, "TEXT_BYTES", 4)
+    result = outcomes("time;as_of;value\n1;1;1,5\n1;2;1.234\n2;2;1.5\n2;3;1.234\n")
+    assert "decimal mark or a thousands" in result.problem.rule

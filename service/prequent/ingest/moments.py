@@ -151,7 +151,10 @@ def _orders(table: Table, columns: list[tuple[Spelled, Ints]]) -> tuple[Ints, In
         if (spelled.day_first != spelled.month_first).any():
             day_first |= ((spelled.day_first != NONE) & (spelled.month_first == NONE))[codes]
             month_first |= ((spelled.day_first == NONE) & (spelled.month_first != NONE))[codes]
-    return np.unique(table.sources[day_first]), np.unique(table.sources[month_first])
+    return (
+        table.reading.with_habit("dmy", np.unique(table.sources[day_first])),
+        table.reading.with_habit("mdy", np.unique(table.sources[month_first])),
+    )
 
 
 def _settle(

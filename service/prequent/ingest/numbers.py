@@ -143,7 +143,7 @@ def _writers(table: Table, mark: str) -> Ints:
         cells = pl.selectors.string() - pl.selectors.by_name(*IDENTITY, "series", require_all=False)
         shown = pl.any_horizontal(False, cells.str.contains(certain))
         sources = table.reading.original.select(pl.col(SOURCE).filter(shown).unique())
-        known[mark] = sources.to_series().to_numpy().astype(np.int64)
+        known[mark] = table.reading.with_habit(mark, sources.to_numpy()[:, 0].astype(np.int64))
     return known[mark]
 
 

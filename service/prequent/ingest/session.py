@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
+from prequent.core.arrays import Ints
 from prequent.engine.records import Delivery, ForecastRecords, OutcomeRecords, Source
 from prequent.engine.settings import Target
 from prequent.ingest import layouts
@@ -135,9 +136,10 @@ class Session:
 
         source, held = self.sources[number], len(self.records)
         before = dict(self.targets), deepcopy(self.findings), set(self.brought)
+        habits: dict[str, Ints] = {}
         try:
             for parsed in large.tables(number, Chunk(self.inputs, self.options), lay_out):
-                if self._attempt(parsed, known):
+                if self._attempt(parsed, known, habits):
                     break
         except Refusal as refusal:
             source.problems.append(refusal.problem(source.name))
@@ -152,10 +154,13 @@ class Session:
         reading.series_of, reading.rounds_of = self.context.series_of, self.context.rounds_of
         return Table(parsed.frame, parsed.written, reading, parsed.separator)
 
-    def _attempt(self, parsed: Parsed, known: dict[str, Layout]) -> set[int]:
+    def _attempt(
+        self, parsed: Parsed, known: dict[str, Layout], habits: dict[str, Ints] | None = None
+    ) -> set[int]:
         """The sources that have problems. If there is none, the records are kept."""
         table = self._table(parsed)
         reading = table.reading
+        reading.habits = habits
         empty = Refusal("there are no rows below the header", "Add some, or leave the file out")
         for source in np.setdiff1d(parsed.sources, table[SOURCE].unique().to_numpy()).tolist():
             reading.findings.add(source, empty.problem(self.inputs[source].name))

@@ -48,6 +48,7 @@ class Reading:
     `hourly` are the targets for which some time has a time of day.
     `unsettled` are the new targets whose clock this table could not decide.
     `decimal_marks` remembers which sources of the `original` rows are seen to use each mark.
+    `habits` has the same for marks and orders of dates, over all the parts of a large file so far.
     """
 
     original: pl.DataFrame
@@ -61,7 +62,14 @@ class Reading:
     series_of: Callable[[str], Collection[str]] = lambda target: ()
     rounds_of: Callable[[str], pl.DataFrame] = lambda target: pl.DataFrame()
     decimal_marks: dict[str, Ints] = field(default_factory=dict)
+    habits: dict[str, Ints] | None = None
     findings: Findings = field(default_factory=Findings)
+
+    def with_habit(self, habit: str, sources: Ints) -> Ints:
+        """The sources that show it here, or showed it in an earlier part."""
+        if self.habits is not None:
+            sources = self.habits[habit] = np.union1d(self.habits.get(habit, sources), sources)
+        return sources
 
     def known_keys(self) -> list[str]:
         return sorted({key for target in self.targets.values() for key in target.keys})
