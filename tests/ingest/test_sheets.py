@@ -139,3 +139,20 @@ def test_a_cutoff_names_its_month(forecasts):
     table = "unique_id,ds,cutoff,ETS\noats,2024-02-01,2024-01-01,1\n"
     (records,) = forecasts(table, clock="month").delivery.forecasts
     assert Clock("date").text(records.keys["origin"].item()) == "2024-01-31"
+
+
+def test_headers_may_be_a_spreadsheets_numbers_for_dates(outcomes):
+    sheet = "Product,45322,45351\noats,1,3\n"
+    assert outcomes(sheet, context=holding("t", "oats")).pick("time") == ["2024-01", "2024-02"]
+    assert "--clock date" in outcomes(sheet).problem.remedy
+
+
+def test_such_numbers_beside_a_column_of_dates_are_series(outcomes):
+    result = outcomes("When,45322,45351\n2024-01,1,3\n", layout="wide")
+    assert result.pick("series") == ["45322", "45351"]
+
+
+def test_two_names_are_not_both_read_as_one_series(outcomes):
+    sheet = "Month,tea,417,0417\n2024-01,1,2,\n2024-02,1,,3\n"
+    result = outcomes(sheet, context=holding("t", "tea", "00417"))
+    assert set(result.pick("series")) == {"tea", "417", "0417"}

@@ -1,5 +1,6 @@
 """Outcomes as people keep them in a spreadsheet: a column per series, or a column per date."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import compress
@@ -18,6 +19,7 @@ from prequent.ingest.layouts.native import (
     with_sole_target,
     without_margins,
 )
+from prequent.ingest.moments import SERIALS
 from prequent.ingest.numbers import plain_numbers
 from prequent.ingest.rows import IDENTITY, Rows
 from prequent.ingest.spellings import Kind, spell
@@ -89,6 +91,8 @@ def _spellings(names: Iterable[str], known: set[str]) -> dict[str, str]:
         alike.setdefault(plain(series), []).append(series)
     near = {name: alike.get(plain(name), []) for name in names - known}
     meant = {name: found[0] for name, found in near.items() if len(found) == 1}
+    takers = Counter(meant.values())
+    meant = {name: series for name, series in meant.items() if takers[series] == 1}
     return meant | {name: name for name in names & known}
 
 
@@ -113,7 +117,16 @@ def _dates(table: Table) -> list[str]:
         for name, kind in zip(table.written, kinds, strict=True)
         if kind >= least and len(name) == 4 and name[:2] in ("19", "20")
     ]
-    return calendar or years
+    return calendar or years or (_serials(table) if least == Kind.INTEGER else [])
+
+
+def _serials(table: Table) -> list[str]:
+    """Headers that are a spreadsheet's numbers for dates, unless they may be codes of series."""
+    found = [n for n in table.written if n.isdecimal() and SERIALS[0] <= float(n) <= SERIALS[1]]
+    if len(found) < 2 or _spellings(found, _known_series(table)):
+        return []
+    first = table[next(iter(table.written))].drop_nulls().head(1)
+    return [] if (spell(first).kind >= Kind.QUARTER).any() else found
 
 
 def _series_column(table: Table, free: list[str], known: set[str]) -> str:
