@@ -123,6 +123,13 @@ def pairs(texts: Sequence[str] | None, option: str) -> dict[str, list[str]]:
     return found
 
 
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number. Write it like 1000 or 2.5.") from None
+
+
 def share(text: str) -> float:
     """A probability or a level, written 0.6 or 60%."""
     try:

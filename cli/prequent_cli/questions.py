@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from prequent.errors import UsageError
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, numbers, share
+from prequent_cli.options import Filters, Output, Store, number, numbers, share
 from prequent_cli.settings import AGAIN
 from prequent_cli.tables import Origin
 from prequent_cli.terminal import say
@@ -20,8 +20,12 @@ def ask(
     filters: Filters,
     output: Output,
     store: Store,
-    above: Annotated[float | None, Option(help="The chance of a value above this.")] = None,
-    below: Annotated[float | None, Option(help="The chance of a value below this.")] = None,
+    above: Annotated[
+        float | None, Option(parser=number, help="The chance of a value above this.")
+    ] = None,
+    below: Annotated[
+        float | None, Option(parser=number, help="The chance of a value below this.")
+    ] = None,
     quantile: Annotated[
         float | None, Option(parser=share, help="The quantile at this level.")
     ] = None,

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from prequent.errors import UsageError
 from prequent_cli.commands import command, group
-from prequent_cli.options import Filters, Output, Store, Targets
+from prequent_cli.options import Filters, Output, Store, Targets, number
 from prequent_cli.terminal import say
 
 models = group("List models, and set their roles, priors and names.")
@@ -70,7 +70,7 @@ class Choices:
             help="The chance of a false alarm in 100 rounds, per model. Default: 5%.",
         ),
     ] = None
-    lower: Annotated[float | None, Option(help="The least possible value.")] = None
+    lower: Annotated[float | None, Option(parser=number, help="The least possible value.")] = None
     spread: Annotated[
         str | None,
         Option(metavar="SD|N%", help="Assume this standard deviation around point forecasts."),
@@ -79,7 +79,9 @@ class Choices:
         str | None,
         Option(metavar="NAME", help="Its targets share scenario probabilities."),
     ] = None
-    upper: Annotated[float | None, Option(help="The greatest possible value.")] = None
+    upper: Annotated[float | None, Option(parser=number, help="The greatest possible value.")] = (
+        None
+    )
     timezone: Annotated[str | None, Option(help="Such as Europe/Oslo. Set it before ingest.")] = (
         None
     )

@@ -195,3 +195,7 @@ def test_a_probability_may_be_a_percentage(prequent):
     prequent("scenarios", "set", "base", "--prior", "60%")
     assert "is 1.6" in prequent("scenarios", "set", "base", "--prior", "160%", status=2).stderr
     assert "'most'" in prequent("scenarios", "set", "base", "--prior", "most", status=2).stderr
+
+
+def test_a_number_with_a_thousands_mark_is_refused_with_a_remedy(prequent):
+    assert "like 1000 or 2.5" in prequent("ask", "--above", "1,000", status=2).stderr
