@@ -135,6 +135,17 @@ def test_a_month_is_dated_as_its_forecasts_date_it(write, origin, forecast, writ
         assert monitor.outcomes()["time"].astype(str).tolist() == stored
 
 
+def test_a_month_that_moved_to_its_first_day_is_unknown_until_it_has_ended(write, monitor):
+    points, sales = (
+        write(f"time,{column}\n" + "".join(f"{time},1\n" for time in times))
+        for column, times in (("point", FIRSTS), ("value", LASTS))
+    )
+    monitor.ingest_forecasts(points, target="t", model="m", origin="2023-12-01")
+    monitor.ingest_outcomes(sales, target="t")
+    known = [len(monitor.outcomes(as_of=day)) for day in ("2024-02-10", "2024-02-29", "2024-03-01")]
+    assert known == [1, 1, 2]
+
+
 def test_a_cutoff_names_its_month(forecasts):
     table = "unique_id,ds,cutoff,ETS\noats,2024-02-01,2024-01-01,1\n"
     (records,) = forecasts(table, clock="month").delivery.forecasts

@@ -1,5 +1,6 @@
 """Tools date a month by its first day or by its last, and a spreadsheet need not agree."""
 
+import msgspec
 import polars as pl
 
 from prequent.core.arrays import Ints
@@ -33,7 +34,16 @@ def as_forecast(table: Table, targets: Targets, kinds: Ints, times: Ints) -> Non
                     "Dated monthly outcomes by the same day of the month as their forecasts.",
                     int((times[at] != moved.to_numpy()).sum()),
                 )
+                if (moved.to_numpy() < times[at]).any():
+                    _await_the_month(table, targets.each[code].name)
                 times[at] = moved
+
+
+def _await_the_month(table: Table, name: str) -> None:
+    """An undated outcome that has moved to its month's first day is still known only at its end."""
+    target = table.reading.targets[name]
+    declared = {"delay": "1mo", **target.declared}
+    table.reading.targets[name] = msgspec.structs.replace(target, declared=declared)
 
 
 def _day_of_month(rounds: pl.DataFrame, clock: Clock) -> pl.Expr | None:
