@@ -157,3 +157,9 @@ def test_no_outcome_takes_a_score_difference_past_its_limit():
     for outcomes in np.repeat(np.linspace(-4, 4, 33)[:, None], 500, axis=1):
         own, other = (wis(values, outcomes=outcomes, levels=LEVELS) for values in (first, second))
         assert (abs(own - other) <= limit + 1e-12).all()
+
+
+def test_the_order_of_plain_categories_changes_no_bet(make):
+    form = make("categories", [[0.1, 0.3, 0.6], [0.3, 0.6, 0.1]], "abc")
+    outcomes = np.array([0.0, 2])
+    np.testing.assert_allclose(*payoffs(form, least=outcomes, most=outcomes))

@@ -208,3 +208,21 @@ def test_a_fault_marks_the_cells_to_blame(make, name, row, labels, marked):
 def test_the_registry_does_not_load_special_functions():
     check = "import sys, prequent.core.forms; print('scipy.special' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "False"
+
+
+def test_a_count_is_never_a_fraction(make):
+    assert make("poisson", [[2]]).log_density(np.array([1.5])) == -INF
+
+
+def test_an_open_bin_has_the_mean_width_of_the_closed_ones(make):
+    form = make("histogram", [[0, 2, 6, 2, 6, INF, 0.25, 0.25, 0.5]])
+    assert_allclose(form.mean(), 0.25 * 1 + 0.25 * 4 + 0.5 * (6 + 3))
+
+
+def test_a_quantile_at_level_zero_is_the_floor(make):
+    form = make("quantiles", [[0, 1, 5, 6]], [0.0, 0.2, 0.7, 1.0])
+    assert_allclose(form.quantile(np.array([0.0, 1.0])), [[0, 6]])
+
+
+def test_the_first_two_quantiles_cannot_cross(make):
+    assert list(make("quantiles", [[2, 1, 5]], [0.1, 0.5, 0.9]).faults())

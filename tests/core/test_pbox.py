@@ -230,9 +230,15 @@ NORMAL = PBox.family("normal", mean=0, sd=1)
         (lambda: NORMAL.apply(np.log), "no value at"),
         (lambda: NORMAL.clip(-1, 1).combine(NORMAL.clip(-1, 1), np.multiply), "always rise"),
         (lambda: NORMAL.through([(0, 1), (1, 0)]), "No rising function"),
+        (lambda: NORMAL.through([(0, 1, 2)]), "pairs"),
         (lambda: NORMAL.quantile(95), "from 0 to 1"),
     ],
 )
 def test_what_cannot_be_bounded_is_refused(make_it, message):
     with pytest.raises(UsageError, match=message):
         make_it()
+
+
+def test_a_product_keeps_a_sign_that_only_the_last_cell_reaches():
+    box = PBox([-3, -2, -1], [-3, -2, 5])
+    assert_allclose((box * box).quantile(1.0)[1], 25)

@@ -189,3 +189,18 @@ def test_ranked_probability_and_event_scores(make):
     assert ranked["crps"] == pytest.approx(0.2**2 + 0.7**2)
     event = scores_of(make("event", [[0.2], [0.2]]), 0, 1)
     assert_allclose([event["brier"], event["crps"]], [[0.04, 0.64]] * 2)
+
+
+def test_the_parts_of_a_quantile_score_worked_by_hand(make):
+    levels = np.array([0.25, 0.5, 0.75])
+    form = make("quantiles", [[1, 2, 5]] * 4, levels.tolist())
+    scores = score(form, outcomes=np.array([0.0, 1, 5, 8]), levels=levels)
+    assert_allclose(scores["dispersion"], 2 / 3)
+    assert_allclose(scores["overprediction"], [4 / 3, 1 / 3, 0, 0])
+    assert_allclose(scores["underprediction"], [0, 0, 1, 4])
+    assert_array_equal(scores["coverage_50"], [0, 1, 1, 0])
+
+
+def test_the_median_is_scored_even_if_it_is_not_among_the_levels(make):
+    form = make("quantiles", [[1, 5]], [0.25, 0.75])
+    assert_allclose(score(form, outcomes=np.array([7.0]), levels=form.levels)["ae_median"], 4)

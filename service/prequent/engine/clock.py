@@ -72,12 +72,10 @@ class Clock(msgspec.Struct, frozen=True):
     timezone: str = "UTC"
 
     def ticks(self, moments: pl.Series) -> pl.Series:
-        """Ticks from integers, dates (their end) or timestamps.
+        """Ticks from dates (their end) or timestamps.
 
         A timestamp with no zone is local. It gives null if the clocks skipped or repeated it.
         """
-        if self.kind == "integer":
-            return moments.cast(pl.Int64) * 2
         if moments.dtype == pl.Date:
             return self._from_wall((moments.cast(pl.Int64) + 1) * DAY) - 1
         assert isinstance(moments.dtype, pl.Datetime)

@@ -64,7 +64,7 @@ def _overdue(waits: Records, history: History) -> list[Event]:
         # An end that no origin has reached stands for an alarm that is still open.
         at = as_of if arrived else int(origins[min(end, count - 1)])
         ending = Event("cleared", OVERDUE, None, end + (end >= count and not arrived), at)
-        closing = ending if not closing or ending.step >= closing.step else closing
+        closing = max(closing or ending, ending, key=lambda event: (event.step, event.at))
     return [*events, closing] if closing and closing.step <= count else events
 
 
