@@ -9,8 +9,6 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-import zstandard
-
 PREQUENT = Path(sys.executable).with_name("prequent")
 
 
@@ -21,11 +19,8 @@ def shared():
 
 
 def unpack(name, into):
-    with (
-        zstandard.open(shared() / "data" / f"{name}.tar.zst") as stream,
-        tarfile.open(fileobj=stream, mode="r|") as archive,
-    ):
-        archive.extractall(into, filter="data")
+    with tarfile.open(shared() / "data" / f"{name}.tar.zst", "r|zst") as archive:
+        archive.extractall(into)
     return Path(into) / name
 
 

@@ -1,5 +1,5 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t prequent .
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 COPY pyproject.toml README.md LICENSE /source/
 COPY cli /source/cli
 COPY migrations /source/migrations
@@ -7,7 +7,7 @@ COPY sample_data /source/sample_data
 COPY service /source/service
 RUN python -m venv /opt/prequent && /opt/prequent/bin/pip install --no-cache-dir '/source[postgres]'
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/prequent /opt/prequent
 RUN useradd --uid 10001 --create-home --home-dir /data prequent
 ENV PATH=/opt/prequent/bin:$PATH

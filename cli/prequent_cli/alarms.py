@@ -1,15 +1,16 @@
 """The commands for alarms and the deeper diagnostics."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from prequent_cli.commands import command, group
 from prequent_cli.options import Filters, Judging, Output, Store, Targets, numbers
 from prequent_cli.terminal import print_table, say
-
-if TYPE_CHECKING:
-    from prequent.reporting.table import Table
+lazy from prequent.monitor import alarms as tables
+lazy from prequent.monitor import diagnostics
+lazy from prequent.reporting.table import Table
+lazy from prequent.reporting.wording import counted
 
 app = group()
 
@@ -38,8 +39,6 @@ def alarms(
 
     Example: prequent alarms --kind calibration --fail-on-alarm
     """
-    from prequent.monitor import alarms as tables
-
     for_a_person = output.format in (None, "table") and not output.output
     with store.open() as workspace:
         table = tables.alarms(workspace, kind=kind, state=state, **filters.selection)
@@ -52,7 +51,7 @@ def alarms(
         raise Exit(3)
 
 
-def _show_worst(table: "Table") -> None:
+def _show_worst(table: Table) -> None:
     if len(table.frame):
         say(f"{table.notes[0]} The worst follow, and `prequent worst-series` lists them all.")
         print_table(table.brief(table.frame).head(_WORST_SHOWN))
@@ -72,9 +71,6 @@ def acknowledge(
 
     Example: prequent acknowledge --model arima --kind too_narrow --note "Refit is due"
     """
-    from prequent.monitor import alarms as tables
-    from prequent.reporting.wording import counted
-
     with store.open() as workspace:
         count = tables.acknowledge(workspace, note, kind=kind, target=target, model=model)
     say(f"Acknowledged {counted(count, 'alarm')}.")
@@ -86,8 +82,6 @@ def worst_series(filters: Filters, output: Output, store: Store) -> None:
 
     Example: prequent worst-series --model composite
     """
-    from prequent.monitor import alarms as tables
-
     with store.open() as workspace:
         table = tables.worst_series(workspace, **filters.selection)
     output.show(table)
@@ -107,8 +101,6 @@ def compare(
 
     Example: prequent compare composite naive --by horizon
     """
-    from prequent.monitor import diagnostics
-
     with store.open() as workspace:
         table = diagnostics.compare(
             workspace, first, second, history=history, **filters.selection, **vars(judging)
@@ -131,8 +123,6 @@ def reliability(
 
     Example: prequent reliability --model composite --curve
     """
-    from prequent.monitor import diagnostics
-
     levels = numbers(quantiles, "--quantiles")
     with store.open() as workspace:
         table = diagnostics.reliability(
@@ -147,8 +137,6 @@ def errors(filters: Filters, judging: Judging, output: Output, store: Store) -> 
 
     Example: prequent errors --model composite --by horizon
     """
-    from prequent.monitor import diagnostics
-
     with store.open() as workspace:
         table = diagnostics.errors(workspace, **filters.selection, **vars(judging))
     output.show(table)

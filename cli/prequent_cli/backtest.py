@@ -8,6 +8,7 @@ from typer import Option
 from prequent_cli.commands import command, group
 from prequent_cli.options import Filters, Judging, Output, Store
 from prequent_cli.terminal import say
+lazy from prequent.monitor import backtest as backtests
 
 app = group()
 
@@ -36,8 +37,6 @@ def backtest(
 
     Example: prequent backtest --method adaptive --method bma:forgetting=0.9 --chart backtest.png
     """
-    from prequent.monitor import backtest as backtests
-
     with store.open() as workspace:
         table = backtests.backtest(
             workspace,

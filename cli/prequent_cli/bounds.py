@@ -7,6 +7,8 @@ from typer import Option
 from prequent_cli.commands import command, group
 from prequent_cli.options import AsOf, Filters, Output, Release, Store, numbers, pairs
 from prequent_cli.tables import Levels, Origin
+lazy from prequent.monitor import bounds as tables
+lazy from prequent.monitor import totals
 
 app = group()
 
@@ -26,8 +28,6 @@ def bounds(
 
     Example: prequent bounds --quantiles 0.05,0.5,0.95 --credible
     """
-    from prequent.monitor import bounds as tables
-
     levels = numbers(quantiles, "--quantiles")
     with store.open() as workspace:
         table = tables.bounds(
@@ -55,8 +55,6 @@ def bounds_record(
 
     Example: prequent bounds-record --nominal 0.9 --by horizon
     """
-    from prequent.monitor import bounds as tables
-
     options: Any = {"by": by, "as_of": as_of, "outcomes": outcomes}
     options["nominal"] = numbers(nominal, "--nominal")
     with store.open() as workspace:
@@ -86,8 +84,6 @@ def total(
 
     Example: prequent total --over location --without location=US --horizon 1
     """
-    from prequent.monitor import totals
-
     options: Any = {"over": over, "origin": origin, "without": pairs(without, "--without")}
     options["quantiles"] = numbers(quantiles, "--quantiles")
     with store.open() as workspace:

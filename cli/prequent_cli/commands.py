@@ -4,15 +4,13 @@ import dataclasses
 import inspect
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 from prequent.errors import PrequentError, UsageError
 from prequent_cli.terminal import say
-
-F = TypeVar("F", bound=Callable[..., None])
 
 
 class _SparingConversion:
@@ -74,7 +72,7 @@ def add_section(app: typer.Typer, heading: str, *parts: typer.Typer, **named: ty
         app.add_typer(part, name=name, rich_help_panel=heading)
 
 
-def command(app: typer.Typer, name: str | None = None) -> Callable[[F], F]:
+def command[F: Callable[..., None]](app: typer.Typer, name: str | None = None) -> Callable[[F], F]:
     """Like `app.command`, but a parameter that is a dataclass stands for its fields."""
 
     def register(function: F) -> F:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from prequent.errors import UsageError
 from prequent_cli.commands import command, group
 from prequent_cli.options import Store
+lazy from prequent_cli.demos.stage import Stage
 
 app = group()
 
@@ -29,8 +30,6 @@ def demo(
 
     Example: prequent demo oil --dir oil
     """
-    from prequent_cli.demos.stage import Stage
-
     if name not in DEMOS:
         raise UsageError(f"There is no demo {name!r}. Choose from: {', '.join(DEMOS)}.")
     if store.location:

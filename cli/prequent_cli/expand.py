@@ -9,6 +9,7 @@ from prequent_cli.commands import command, group
 from prequent_cli.ingest import Reading, Spelling
 from prequent_cli.options import Output, Store, pairs
 from prequent_cli.settings import Timing, given
+lazy from prequent.monitor import expansion
 
 app = group()
 
@@ -106,8 +107,6 @@ def expand(
 
     For a time series: prequent expand sales.csv sales --time month --ahead 3
     """
-    from prequent.monitor import expansion
-
     options: dict[str, Any] = given(question, alternatives, rolling, keeping, reading, spelling)
     options |= {"at": pairs(question.at, "--at"), "where": pairs(reading.where, "--where")}
     with store.open() as workspace:

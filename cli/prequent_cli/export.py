@@ -9,6 +9,7 @@ from prequent_cli import ingest
 from prequent_cli.commands import command, group
 from prequent_cli.options import Store, Targets
 from prequent_cli.terminal import say
+lazy from prequent.monitor import exports
 
 app = group("Write the composite as a hub submission, or the whole store as files.")
 
@@ -29,8 +30,6 @@ def submission(
 
     Example: prequent export submission flusight --model FluSight-prequent
     """
-    from prequent.monitor import exports
-
     with store.open() as workspace:
         path, notes = exports.export_submission(
             workspace,
@@ -54,8 +53,6 @@ def whole_store(
 
     Example: prequent export store archive
     """
-    from prequent.monitor import exports
-
     with store.open() as workspace:
         count = exports.export_store(workspace, folder, target=target)
     say(f"Wrote {count:,} files to {folder}.")
@@ -70,8 +67,6 @@ def read_export(
 
     Example: prequent ingest export archive --db copy.db
     """
-    from prequent.monitor import exports
-
     with store.open() as workspace:
         for receipt in exports.ingest_export(workspace, folder):
             say(receipt)

@@ -10,6 +10,7 @@ from prequent_cli.commands import command, group
 from prequent_cli.options import Filters, Output, Store, Targets, pairs
 from prequent_cli.settings import AGAIN, Timing, given
 from prequent_cli.terminal import say
+lazy from prequent.monitor import intake, listings, mending
 
 app = group("Check and store forecasts and outcomes.")
 
@@ -158,8 +159,6 @@ def hub(
 
 
 def _ingest(operation: str, source: object, store: Store, timing: Timing, *groups: object) -> None:
-    from prequent.monitor import intake
-
     options: dict[str, Any] = given(*groups) | {"settings": given(timing)}
     if "models" in options:
         options["models"] = [name for names in options["models"] for name in names.split(",")]
@@ -184,8 +183,6 @@ def list_batches(output: Output, store: Store, target: Targets = None) -> None:
 
     Example: prequent ingest list
     """
-    from prequent.monitor import listings
-
     with store.open() as workspace:
         output.show(listings.batches(workspace, target=target))
 
@@ -196,8 +193,6 @@ def late(filters: Filters, output: Output, store: Store) -> None:
 
     Example: prequent ingest late --model arima
     """
-    from prequent.monitor import listings
-
     with store.open() as workspace:
         output.show(listings.late(workspace, **filters.selection))
 
@@ -212,8 +207,6 @@ def undo(
 
     Example: prequent ingest undo 12 --reason 'wrong file'
     """
-    from prequent.monitor import mending
-
     with store.open() as workspace:
         sources = mending.undo(workspace, ids, reason=reason)
     say(f"Undone: {', '.join(sources)}. {AGAIN}")

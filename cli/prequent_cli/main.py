@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -35,8 +36,6 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"prequent {version('prequent')}")
         raise typer.Exit
 

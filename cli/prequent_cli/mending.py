@@ -8,6 +8,7 @@ from prequent_cli.commands import command, group
 from prequent_cli.options import Horizons, Reason, Store, Targets, Where, pairs
 from prequent_cli.settings import AGAIN
 from prequent_cli.terminal import say
+lazy from prequent.monitor import mending
 
 app = group()
 retract = group("Withdraw forecasts or outcomes.")
@@ -29,8 +30,6 @@ def exclude(
 
     Example: prequent exclude arima --origin 2025-01-04 --reason 'wrong units'
     """
-    from prequent.monitor import mending
-
     with store.open() as workspace:
         batch = mending.exclude(workspace, model, origin, reason=reason, target=target)
     _recorded(f"{model!r} is left out of {', '.join(origin)}.", batch)
@@ -50,8 +49,6 @@ def forecasts(
 
     Example: prequent retract forecasts arima --origin 2025-01-04 --reason 'sent by mistake'
     """
-    from prequent.monitor import mending
-
     keys = pairs(where, "--where")
     with store.open() as workspace:
         batch, count = mending.retract_forecasts(
@@ -83,8 +80,6 @@ def outcomes(
 
     Example: prequent retract outcomes --time 2025-01-04 --where series=north --reason 'meter fault'
     """
-    from prequent.monitor import mending
-
     keys = pairs(where, "--where")
     with store.open() as workspace:
         batch, count = mending.retract_outcomes(

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -11,9 +11,12 @@ from prequent.errors import PrequentError, UsageError
 from prequent_cli.commands import command, group
 from prequent_cli.options import Output, Store, Targets, pairs
 from prequent_cli.terminal import say
-
-if TYPE_CHECKING:
-    from prequent.monitor.purge import Purge
+lazy from prequent.monitor import access, upkeep
+lazy from prequent.monitor import purge as purging
+lazy from prequent.monitor import status as standing
+lazy from prequent.monitor.access import create_token, resume_tokens, revoke_token
+lazy from prequent.monitor.purge import Purge
+lazy from prequent_cli.settings import AGAIN
 
 app = group()
 db = group("Back up, restore, check and upgrade the store.")
@@ -28,10 +31,8 @@ def status(output: Output, store: Store) -> None:
 
     Example: prequent status
     """
-    from prequent.monitor import status
-
     with store.open() as workspace:
-        output.show(status.status(workspace))
+        output.show(standing.status(workspace))
 
 
 @command(app)
@@ -46,13 +47,11 @@ def notifications(
 
     Example: prequent notifications
     """
-    from prequent.monitor import status
-
     with store.open() as workspace:
         if drop is None:
-            output.show(status.notifications(workspace))
+            output.show(standing.notifications(workspace))
         else:
-            say(f"Messages given up: {status.drop_notifications(workspace, drop):,}.")
+            say(f"Messages given up: {standing.drop_notifications(workspace, drop):,}.")
 
 
 @command(app)
@@ -69,12 +68,11 @@ def purge(
 
     Example: prequent purge --where series=north
     """
-    from prequent.monitor.purge import purge
-    from prequent_cli.settings import AGAIN
-
     keys = pairs(where, "--where")
     with store.open() as workspace:
-        done = purge(workspace, model=model, where=keys, target=target, confirm=yes or _confirmed)
+        done = purging.purge(
+            workspace, model=model, where=keys, target=target, confirm=yes or _confirmed
+        )
     say(f"Erased {done}. {AGAIN}")
     if files := [*done.backups, *done.reports]:
         say("These backups and reports still hold it:")
@@ -82,7 +80,7 @@ def purge(
     say("The files that it came from, and reports and exports written by hand, are untouched.")
 
 
-def _confirmed(plan: "Purge") -> bool:
+def _confirmed(plan: Purge) -> bool:
     if not sys.stdin.isatty():
         return False
     say(f"This erases {plan}, with the published composites that it entered.")
@@ -95,8 +93,6 @@ def backup(store: Store, path: Annotated[Path | None, Argument(help=_BACKUP)] = 
 
     Example: prequent db backup
     """
-    from prequent.monitor import upkeep
-
     with store.open() as workspace:
         say(f"Wrote {upkeep.backup(workspace, path)}. It is a store too: --db opens it.")
 
@@ -107,8 +103,6 @@ def restore(path: Annotated[Path, Argument(help="The backup.")], store: Store) -
 
     Example: prequent db restore prequent.db --db restored.db
     """
-    from prequent.monitor import upkeep
-
     with store.open() as workspace:
         upkeep.restore(workspace, path)
         say(f"Restored {path} into {workspace.database.name}.")
@@ -121,8 +115,6 @@ def check(store: Store) -> None:
 
     Example: prequent db check
     """
-    from prequent.monitor import upkeep
-
     with store.open() as workspace:
         if problems := upkeep.check(workspace):
             raise PrequentError("\n".join(problems))
@@ -135,8 +127,6 @@ def compact(store: Store) -> None:
 
     Example: prequent db compact
     """
-    from prequent.monitor import upkeep
-
     with store.open() as workspace:
         upkeep.compact(workspace)
     say("The store is compacted.")
@@ -148,8 +138,6 @@ def upgrade(store: Store, backup: Annotated[Path | None, Option(help=_BACKUP)] =
 
     Example: prequent db upgrade
     """
-    from prequent.monitor import upkeep
-
     with store.open() as workspace:
         file = upkeep.upgrade(workspace, backup)
     say(f"Upgraded. The store as it was is in {file}." if file else "The store is up to date.")
@@ -170,8 +158,6 @@ def create(
 
     Example: prequent tokens create team-a --model arima
     """
-    from prequent.monitor.access import create_token
-
     with store.open() as workspace:
         print(create_token(workspace, name, access=access, model=model))
     say("Keep it now: the store has only its hash. Send it as `Authorization: Bearer TOKEN`.")
@@ -183,8 +169,6 @@ def list_tokens(output: Output, store: Store) -> None:
 
     Example: prequent tokens list
     """
-    from prequent.monitor import access
-
     with store.open() as workspace:
         output.show(access.tokens(workspace))
 
@@ -195,8 +179,6 @@ def revoke(name: str, store: Store) -> None:
 
     Example: prequent tokens revoke team-a
     """
-    from prequent.monitor.access import revoke_token
-
     with store.open() as workspace:
         revoke_token(workspace, name)
     say(f"The token {name!r} is revoked.")
@@ -212,8 +194,6 @@ def resume(
 
     Example: prequent tokens resume --all
     """
-    from prequent.monitor.access import resume_tokens
-
     if bool(names) == everyone:
         raise UsageError("Give either the tokens' names or --all.")
     with store.open() as workspace:

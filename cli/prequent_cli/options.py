@@ -5,17 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
 from prequent.errors import UsageError
 from prequent_cli.terminal import print_table, print_text, progress, say
-
-if TYPE_CHECKING:
-    from prequent.monitor.workspace import Workspace
-    from prequent.reporting.table import Table
+lazy from prequent.monitor.workspace import Workspace
+lazy from prequent.reporting.table import Table
 
 Db = Annotated[
     str | None,
@@ -49,9 +47,7 @@ class Store:
         return self.db or self.context.find_root().params.get("db")
 
     @contextmanager
-    def open(self) -> Iterator["Workspace"]:
-        from prequent.monitor.workspace import Workspace
-
+    def open(self) -> Iterator[Workspace]:
         with progress() as report, Workspace(self.location, progress=report) as workspace:
             yield workspace
 
@@ -97,7 +93,7 @@ class Output:
         Path | None, Option("--output", "-o", help="Write a .csv, .json or .parquet file.")
     ] = None
 
-    def show(self, table: "Table") -> None:
+    def show(self, table: Table) -> None:
         format = None if self.format == "table" else self.format
         if self.output:
             table.write(self.output, format)

@@ -10,6 +10,8 @@ from prequent_cli.options import Filters, Output, Store, number, numbers, share
 from prequent_cli.settings import AGAIN
 from prequent_cli.tables import Origin
 from prequent_cli.terminal import say
+lazy from prequent.monitor import questions, supposition
+lazy from prequent.monitor import scenarios as tables
 
 app = group()
 scenarios = group("List scenarios, and set their prior probabilities.")
@@ -42,8 +44,6 @@ def ask(
 
     Example: prequent ask --above 500 --horizon 1 --prior arima=0.2,0.8
     """
-    from prequent.monitor import questions
-
     priors: dict[str, float | tuple[float, float]] = {}
     for text in prior or ():
         name, _, given = text.rpartition("=")  # a name may hold an equals sign too
@@ -70,8 +70,6 @@ def suppose(
 
     Example: prequent suppose --outcome 20 --outcome 60 --horizon 1
     """
-    from prequent.monitor import supposition
-
     with store.open() as workspace:
         output.show(supposition.suppose(workspace, outcome, origin=origin, **filters.selection))
 
@@ -87,8 +85,6 @@ def list_scenarios(
 
     Example: prequent scenarios list --history
     """
-    from prequent.monitor import scenarios as tables
-
     with store.open() as workspace:
         output.show(tables.scenarios(workspace, history=history, **filters.selection))
 
@@ -106,8 +102,6 @@ def set_scenario(
 
     Example: prequent scenarios set recession --prior 0.2
     """
-    from prequent.monitor import scenarios as tables
-
     with store.open() as workspace:
         notes = tables.set_scenario(workspace, name, prior=prior, target=target)
     say("\n".join([f"Set for {name!r}. {AGAIN}", *notes]))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from prequent_cli.commands import command, group
 from prequent_cli.options import Filters, Store
 from prequent_cli.terminal import print_text, say
+lazy from prequent.monitor import report as reports
 
 app = group()
 
@@ -32,8 +33,6 @@ def report(
 
     Example: prequent report --output report.html
     """
-    from prequent.monitor import report as reports
-
     with store.open() as workspace:
         made = reports.report(workspace, output, since=since, as_of=as_of, **filters.selection)
     if output is None:
@@ -58,8 +57,6 @@ def chart(
 
     Example: prequent chart pit --model composite --output pit.png
     """
-    from prequent.monitor import report as reports
-
     with store.open() as workspace:
         reports.chart(workspace, name, as_of=as_of, **filters.selection).save(output)
     say(f"Wrote {output}.")

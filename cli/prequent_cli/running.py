@@ -7,6 +7,7 @@ from typer import Option
 from prequent_cli.commands import command, group
 from prequent_cli.options import Output, Store, Targets
 from prequent_cli.terminal import say
+lazy from prequent.monitor import listings, recalibration
 
 app = group()
 
@@ -25,8 +26,6 @@ def recalibrate(
 
     Example: prequent recalibrate
     """
-    from prequent.monitor import recalibration
-
     with store.open() as workspace:
         summary = recalibration.recalibrate(workspace, full=full, target=target, cluster=cluster)
     say(summary)
@@ -38,7 +37,5 @@ def runs(output: Output, store: Store, target: Targets = None) -> None:
 
     Example: prequent runs
     """
-    from prequent.monitor import listings
-
     with store.open() as workspace:
         output.show(listings.runs(workspace, target=target))

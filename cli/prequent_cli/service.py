@@ -1,17 +1,22 @@
 """The commands that set up and run the service."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
+lazy import signal
 
 import typer
 from typer import Argument, Option
+lazy from msgspec.structs import replace
 
 from prequent_cli.commands import command, group
 from prequent_cli.options import Store
 from prequent_cli.terminal import say
-
-if TYPE_CHECKING:
-    from prequent.scheduler.config import Config
+lazy from prequent.scheduler.agenda import Agenda
+lazy from prequent.scheduler.config import Config, load, write_starter
+lazy from prequent.scheduler.timer import ticking
+lazy from prequent.web.app import create_app
+lazy from prequent.web.server import Server
+lazy from prequent_cli import logs
 
 app = group()
 
@@ -28,8 +33,6 @@ def init(file: Annotated[Path, Argument(help="Where.")] = Path("prequent.toml"))
 
     Example: prequent init
     """
-    from prequent.scheduler.config import write_starter
-
     write_starter(file)
     say(f"Wrote {file}. Edit it, then start `prequent serve`.")
 
@@ -48,13 +51,6 @@ def serve(
 
     Example: prequent serve --port 8000
     """
-    from msgspec.structs import replace
-
-    from prequent.scheduler.agenda import Agenda
-    from prequent.scheduler.timer import ticking
-    from prequent.web.app import create_app
-    from prequent.web.server import Server
-
     settings, base = _configured(config, log_format)
     http = settings.http
     http = replace(http, host=host or http.host, port=http.port if port is None else port)
@@ -79,10 +75,6 @@ def run(store: Store, config: ConfigFile = None, log_format: LogFormat = None) -
 
     Example: prequent run --config prequent.toml
     """
-    import signal
-
-    from prequent.scheduler.agenda import Agenda
-
     settings, base = _configured(config, log_format)
     with store.open() as workspace:
         if not settings.watch:
@@ -99,10 +91,7 @@ def run(store: Store, config: ConfigFile = None, log_format: LogFormat = None) -
         raise typer.Exit(1)
 
 
-def _configured(file: Path | None, log_format: str | None) -> tuple["Config", Path]:
-    from prequent.scheduler.config import load
-    from prequent_cli import logs
-
+def _configured(file: Path | None, log_format: str | None) -> tuple[Config, Path]:
     settings = load(file)
     logs.start(log_format or settings.log_format)
     return settings, file.absolute().parent if file else Path.cwd()

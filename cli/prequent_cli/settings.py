@@ -9,6 +9,7 @@ from prequent.errors import UsageError
 from prequent_cli.commands import command, group
 from prequent_cli.options import Filters, Output, Store, Targets, number
 from prequent_cli.terminal import say
+lazy from prequent.monitor import configuration, listings, mending
 
 models = group("List models, and set their roles, priors and names.")
 targets = group("List targets, and change their settings.")
@@ -108,8 +109,6 @@ def set_target(
 
     Example: prequent targets set sales --method bma --delay 2d
     """
-    from prequent.monitor import configuration
-
     names = [name.replace("-", "_") for name in reset or ()]
     fields = [field for name in names for field in _FIELDS.get(name, [name])]
     changes = dict.fromkeys(fields) | given(choices, timing)
@@ -130,8 +129,6 @@ def list_targets(output: Output, store: Store, target: Targets = None) -> None:
 
     Example: prequent targets list --format json
     """
-    from prequent.monitor import listings
-
     with store.open() as workspace:
         output.show(listings.targets(workspace, target=target))
 
@@ -153,8 +150,6 @@ def set_models(
 
     Example: prequent models set 'Hub-*' --role benchmark
     """
-    from prequent.monitor import configuration
-
     with store.open() as workspace:
         fitting = configuration.set_models(
             workspace, pattern, role=role, prior=prior, target=target
@@ -172,8 +167,6 @@ def list_models(filters: Filters, output: Output, store: Store) -> None:
 
     Example: prequent models list --target sales
     """
-    from prequent.monitor import listings
-
     with store.open() as workspace:
         output.show(listings.models(workspace, **filters.selection))
 
@@ -184,8 +177,6 @@ def rename(old: str, new: str, store: Store) -> None:
 
     Example: prequent models rename team-arima team-sarima
     """
-    from prequent.monitor import mending
-
     with store.open() as workspace:
         mending.rename_model(workspace, old, new)
     say(f"{old!r} is now {new!r}. {AGAIN}")

@@ -6,6 +6,8 @@ from typer import Option
 
 from prequent_cli.commands import command, group
 from prequent_cli.options import Filters, Judging, Output, Store, numbers
+lazy from prequent.monitor import forecasts, listings
+lazy from prequent.monitor import scores as tables
 
 app = group()
 
@@ -28,8 +30,6 @@ def scores(
 
     Example: prequent scores --by horizon --baseline naive
     """
-    from prequent.monitor import scores as tables
-
     with store.open() as workspace:
         table = tables.scores(workspace, baseline=baseline, **filters.selection, **vars(judging))
     output.show(table)
@@ -41,8 +41,6 @@ def calibration(filters: Filters, judging: Judging, output: Output, store: Store
 
     Example: prequent calibration --model composite --by horizon
     """
-    from prequent.monitor import scores as tables
-
     with store.open() as workspace:
         table = tables.calibration(workspace, **filters.selection, **vars(judging))
     output.show(table)
@@ -60,8 +58,6 @@ def pit(
 
     Example: prequent pit --model composite
     """
-    from prequent.monitor import scores as tables
-
     with store.open() as workspace:
         table = tables.pit(workspace, bins=bins, **filters.selection, **vars(judging))
     output.show(table)
@@ -73,8 +69,6 @@ def coverage(filters: Filters, judging: Judging, output: Output, store: Store) -
 
     Example: prequent coverage --model composite
     """
-    from prequent.monitor import scores as tables
-
     with store.open() as workspace:
         table = tables.coverage(workspace, **filters.selection, **vars(judging))
     output.show(table)
@@ -94,8 +88,6 @@ def weights(
 
     Example: prequent weights --origin all --format csv
     """
-    from prequent.monitor import forecasts
-
     with store.open() as workspace:
         table = forecasts.weights(workspace, origin=origin, run=run, **filters.selection)
     output.show(table)
@@ -114,8 +106,6 @@ def forecast(
 
     Example: prequent forecast --quantiles 0.05,0.5,0.95
     """
-    from prequent.monitor import forecasts
-
     levels = numbers(quantiles, "--quantiles")
     with store.open() as workspace:
         table = forecasts.forecast(
@@ -130,8 +120,6 @@ def audit(filters: Filters, output: Output, store: Store, origin: Origin = None)
 
     Example: prequent audit --horizon 1
     """
-    from prequent.monitor import forecasts
-
     with store.open() as workspace:
         table = forecasts.audit(workspace, origin=origin, **filters.selection)
     output.show(table)
@@ -149,8 +137,6 @@ def outcomes(
 
     Example: prequent outcomes --versions --from 2025-01-04
     """
-    from prequent.monitor import listings
-
     with store.open() as workspace:
         table = listings.outcomes(workspace, as_of=as_of, versions=versions, **filters.selection)
     output.show(table)

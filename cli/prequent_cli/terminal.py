@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    import polars as pl
+lazy import polars as pl
+lazy from rich.cells import cell_len, chop_cells
 
-    from prequent.monitor.workspace import Progress
+lazy from prequent.monitor.workspace import Progress
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _MOST_ROWS = 300
@@ -46,7 +46,7 @@ def print_text(text: str) -> None:
 
 
 @contextmanager
-def progress() -> Iterator["Progress"]:
+def progress() -> Iterator[Progress]:
     """A line that rewrites itself on a terminal. Elsewhere, a line every few seconds."""
     live = sys.stderr.isatty()
     pause = 0.1 if live else _QUIET_SECONDS
@@ -66,7 +66,7 @@ def progress() -> Iterator["Progress"]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def print_table(frame: "pl.DataFrame", whole: bool = True) -> None:
+def print_table(frame: pl.DataFrame, whole: bool = True) -> None:
     """A table per target, where there is more to say about each than one row."""
     if frame.is_empty():
         say("There are no rows to show.")
@@ -83,7 +83,7 @@ class _Column(NamedTuple):
     numeric: bool
 
 
-def _print(frame: "pl.DataFrame", title: str | None, whole: bool) -> None:
+def _print(frame: pl.DataFrame, title: str | None, whole: bool) -> None:
     stated = [column for column in frame if column.null_count() < len(frame)]
     if title is not None:
         same = [c for c in stated if c.name in ("origin", "model") and c.n_unique() == 1 < len(c)]
@@ -129,15 +129,13 @@ def _lines(columns: Sequence[_Column], widths: Sequence[int]) -> Iterator[str]:
     rule = "─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-"
     yield rule * (sum(widths) + _GAP * (len(widths) - 1))
     for row in zip(*(column.cells for column in columns), strict=True):
-        yield from map(line, zip_longest(*map(_wrapped, row, widths), fillvalue=""))
+        yield from map(line, zip_longest(*map(_wrapped, row, widths, strict=True), fillvalue=""))
     yield ""
 
 
 def _wrapped(text: str, width: int) -> list[str]:
     if _length(text) <= width and "\n" not in text:
         return [text]
-    from rich.cells import chop_cells
-
     lines: list[str] = []
     for word in text.split():
         if lines and _length(lines[-1]) + 1 + _length(word) <= width:
@@ -150,8 +148,6 @@ def _wrapped(text: str, width: int) -> list[str]:
 def _length(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)
 
 

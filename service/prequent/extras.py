@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+lazy from importlib.metadata import requires
 
 from prequent.errors import MissingExtra
 
@@ -27,8 +28,6 @@ def install_command(extra: str) -> str:
 
     `pip install prequent[extra]` would ask a package index for prequent, which is not on one.
     """
-    from importlib.metadata import requires
-
     marked = re.compile(rf"(.+?)\s*; extra == ['\"]{extra}['\"]")
     found = [match[1] for line in requires("prequent") or () if (match := marked.fullmatch(line))]
     # Environments that uv makes have no pip.

@@ -9,10 +9,10 @@ from prequent import UsageError
 from prequent.core.cores import for_each, one_blas_thread, side_by_side, thread_count
 
 
-@pytest.mark.parametrize(("cores", "expected"), [({5}, 1), ({0, 3, 7}, 3), (set(range(64)), 4)])
+@pytest.mark.parametrize(("cores", "expected"), [(None, 1), (3, 3), (64, 4)])
 def test_threads_follow_the_cores_that_the_process_may_use(monkeypatch, cores, expected):
     monkeypatch.delenv("PREQUENT_THREADS", raising=False)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: cores, raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: cores)
     assert thread_count() == expected
 
 

@@ -100,7 +100,7 @@ def test_a_real_cluster(workspace, store, prequent, tmp_path, monkeypatch):
                     crew.result(crew.submit(abs, 1))
 
         with monkeypatch.context() as patch:
-            patch.setattr("prequent.engine.results.ALGORITHM", 0)
+            patch.setattr(parcels, "ALGORITHM", 0)
             parcels.release.cache_clear()
             refused = prequent("recalibrate", "--cluster", dask.address, status=1).output
         parcels.release.cache_clear()

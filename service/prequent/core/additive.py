@@ -14,7 +14,7 @@ class Additive(msgspec.Struct, frozen=True):
 
     def __add__(self, other: Self) -> Self:
         zeros = type(self).__struct_defaults__
-        return type(self)(*map(_added, astuple(self), astuple(other), zeros))
+        return type(self)(*map(_added, astuple(self), astuple(other), zeros, strict=True))
 
 
 def _added(first: Any, second: Any, zero: object) -> Any:
@@ -32,7 +32,7 @@ def padded_sum(first: Floats, second: Floats) -> Floats:
     """
     if first.shape == second.shape:
         return first + second
-    total = np.zeros(tuple(map(max, first.shape, second.shape)))
+    total = np.zeros(tuple(map(max, first.shape, second.shape, strict=True)))
     for part in (first, second):
         total[tuple(map(slice, part.shape))] += part
     return total

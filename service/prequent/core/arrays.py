@@ -1,14 +1,12 @@
 """Array types, and the index arithmetic of sparse batches."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
-Rows: TypeAlias = Ints | slice
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Bools = NDArray[np.bool_]
+type Rows = Ints | slice
 
 
 def ranges(starts: Ints, stops: Ints) -> Ints:

@@ -43,7 +43,7 @@ class Masses:
             values[rows] = self.take(rows).read(values[rows], levels, levels, bounds[rows])
         return values
 
-    def take(self, rows: Ints) -> "Masses":
+    def take(self, rows: Ints) -> Masses:
         return Masses(self.stated[rows], self.offered[rows], self.share[rows])
 
     def read(self, values: Floats, levels: Floats, wanted: Floats, bounds: Floats) -> Floats:

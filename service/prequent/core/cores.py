@@ -9,14 +9,10 @@ from contextlib import AbstractContextManager, ExitStack
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from prequent.errors import UsageError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _NAME = "prequent-core"
 # Between NumPy's loops a thread needs the interpreter, so more than a few only queue for it.
@@ -31,9 +27,7 @@ def thread_count() -> int:
                 f"PREQUENT_THREADS is {given!r}. Set it to a whole number from 1, or unset it."
             )
         return int(given)
-    # macOS and Windows do not tell Python which cores a process may use.
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MOST_THREADS)
+    return min(os.process_cpu_count() or 1, _MOST_THREADS)
 
 
 @cache
@@ -42,7 +36,7 @@ def _threads(process: int, count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, _NAME)
 
 
-def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def side_by_side[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """As `map`, but a few items ahead, on threads. NumPy releases the GIL in its loops.
 
     `items` is advanced in the caller's thread. Work that is already on a thread stays on it.
@@ -57,7 +51,7 @@ def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     return in_order(work, items, ahead=count + 1, submit=submit, abandon=wait)
 
 
-def in_order(
+def in_order[T, R](
     work: Callable[[T], R],
     items: Iterable[T],
     *,
@@ -88,7 +82,7 @@ def in_order(
         abandon([future for future in pending if not future.cancel()])
 
 
-def for_each(work: Callable[[T], None], items: Iterable[T]) -> None:
+def for_each[T](work: Callable[[T], None], items: Iterable[T]) -> None:
     """Does independent pieces of array work side by side."""
     for _ in side_by_side(work, items):
         pass

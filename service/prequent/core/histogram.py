@@ -29,7 +29,7 @@ class _Bins(NamedTuple):
     tail: Floats
     mass: Floats
 
-    def pick(self, columns: Ints) -> "_Bins":
+    def pick(self, columns: Ints) -> _Bins:
         return _Bins(*(pick(field, columns) for field in self))
 
     @property

@@ -7,7 +7,7 @@ in beats, the usual gap between rounds, so that a long pause forgets as much as 
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import inf, log2
-from typing import Self, TypeVar
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -22,8 +22,6 @@ _CORRELATION = 0.1
 _LAST_HORIZON = 511
 _ROUND_PRIOR = 10
 _FORGOTTEN = 200
-
-Count = TypeVar("Count", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Lesson:
         total: Floats = reduce(np.add, (sign for _, sign in self.entries))
         return total
 
-    def take(self, rows: Ints) -> "Lesson":
+    def take(self, rows: Ints) -> Lesson:
         columns = (self.beat[rows], self.lag[rows], self.series[rows], self.horizon[rows])
         return Lesson(*columns, [(y[rows], sign[rows]) for y, sign in self.entries], self.among)
 
@@ -65,12 +63,12 @@ def horizon_group(horizon: Ints) -> Ints:
     return np.minimum(np.maximum(horizon, 0), _LAST_HORIZON)
 
 
-def worth(tasks: Count) -> Count:
+def worth[Count: (float, Floats)](tasks: Count) -> Count:
     """How many independent outcomes that many tasks of one round amount to."""
     return tasks / (1 + (tasks - 1) * _CORRELATION)
 
 
-def luck(tasks: Count) -> Count:
+def luck[Count: (float, Floats)](tasks: Count) -> Count:
     """How far the loss in a round of that many tasks is luck, rather than its difficulty."""
     return _ROUND_PRIOR / (tasks + _ROUND_PRIOR)
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 
@@ -29,14 +28,14 @@ class Mixture:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def without_idle(self) -> "Mixture":
+    def without_idle(self) -> Mixture:
         """Without the members of weight 0, whose infinities must not reach a result."""
         if self.weights.all():
             return self
         rows = np.flatnonzero(self.weights)
         return Mixture(self.members.take(rows), self.task[rows], self.weights[rows])
 
-    def only(self, tasks: Bools) -> "Mixture":
+    def only(self, tasks: Bools) -> Mixture:
         if tasks.all():
             return self
         rows = np.flatnonzero(tasks[self.task])
@@ -50,14 +49,14 @@ class Mixture:
         firsts = np.unique(self.task[:: max(members, 1)]).tolist()
         return [slice(first, stop) for first, stop in pairwise([*firsts, len(self)])]
 
-    def run(self, tasks: slice) -> "Mixture":
+    def run(self, tasks: slice) -> Mixture:
         if tasks == slice(0, len(self)):
             return self
         last = tasks.stop - 1
         rows = slice(self.starts[tasks.start], self.starts[last] + self.sizes[last])
         return Mixture(self.members.take(rows), self.task[rows] - tasks.start, self.weights[rows])
 
-    def take(self, tasks: Ints) -> "Mixture":
+    def take(self, tasks: Ints) -> Mixture:
         """Those tasks in that order. They may repeat."""
         starts, sizes = self.starts[tasks], self.sizes[tasks]
         rows = ranges(starts, starts + sizes)
@@ -110,7 +109,7 @@ class Mixture:
     def finest_scale(self) -> Floats:
         return self.reduce(np.minimum, self.members.finest_scale())
 
-    def solved(self, levels: Floats, ways: Iterable["Way"]) -> Floats:
+    def solved(self, levels: Floats, ways: Iterable[Way]) -> Floats:
         """Each task's quantiles, by the first way that applies to it and leaves no NaN."""
         values = np.full((len(self), len(levels)), np.nan)
         unsolved = np.ones(len(self), np.bool_)
@@ -142,4 +141,4 @@ class Mixture:
 
 
 # Which tasks a way of finding quantiles suits, and their quantiles at the levels.
-Way: TypeAlias = tuple[Callable[[Mixture], Bools | bool], Callable[[Mixture, Floats], Floats]]
+type Way = tuple[Callable[[Mixture], Bools | bool], Callable[[Mixture, Floats], Floats]]

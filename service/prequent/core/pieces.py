@@ -3,19 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from prequent.core.cores import side_by_side
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+type Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 mapper: ContextVar[Mapper] = ContextVar("mapper", default=side_by_side)
 
 
-def in_pieces(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+def in_pieces[T, R](work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
     """The result of each piece, in order. Only a few pieces are in hand at a time.
 
     `work` must be pure, and it, the pieces and the results must survive pickling.

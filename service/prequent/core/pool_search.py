@@ -64,7 +64,7 @@ class _Brackets:
     new: Floats
     new_miss: Floats
 
-    def only(self, tasks: Bools) -> "_Brackets":
+    def only(self, tasks: Bools) -> _Brackets:
         return _Brackets(*(ends[tasks] for ends in vars(self).values()))
 
     def trial(self, *, halve: Bools | bool) -> Floats:

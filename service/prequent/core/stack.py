@@ -1,14 +1,14 @@
 """Forecasts of several forms that act as one batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
 from prequent.core.arrays import Floats, Ints, Rows
 from prequent.core.distribution import Distribution, Form
 
-_Signature: TypeAlias = tuple[type[Form], tuple[str, ...], int]
+type _Signature = tuple[type[Form], tuple[str, ...], int]
 
 
 class Stack(Distribution):

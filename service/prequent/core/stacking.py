@@ -1,6 +1,7 @@
 """The arithmetic of fitting a mixture's weights to its past CRPS."""
 
 import numpy as np
+lazy from scipy.optimize import nnls  # slow to import, and only this method needs it
 
 from prequent.core.arrays import Floats
 from prequent.core.mixture import Mixture
@@ -27,8 +28,6 @@ def least_on_simplex(curvature: Floats, slope: Floats) -> Floats:
     >>> least_on_simplex(np.eye(3), np.array([0.0, 0.5, 2.0])).round(9)
     array([0.75, 0.25, 0.  ])
     """
-    from scipy.optimize import nnls  # slow to import, and only this method needs it
-
     size = np.trace(curvature) / len(slope)
     root = np.linalg.cholesky(curvature / size)
     # On the simplex the sum is |A w|^2 plus a constant, and that is homogeneous: the best weights

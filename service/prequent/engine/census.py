@@ -24,11 +24,11 @@ class Firsts(msgspec.Struct, frozen=True):
     values: list[Any] = []
     since: list[int] = []
 
-    def before(self, origin: int) -> "Firsts":
+    def before(self, origin: int) -> Firsts:
         count = bisect_left(self.since, origin)
         return Firsts(self.values[:count], self.since[:count])
 
-    def then(self, column: pl.Series, origins: Ints) -> "Firsts":
+    def then(self, column: pl.Series, origins: Ints) -> Firsts:
         """`origins` has a row for each of the column's, and must be in order."""
         rows = column.arg_unique().to_numpy()
         found = dict(zip(column[rows].to_list(), origins[rows].tolist(), strict=True))
@@ -49,12 +49,12 @@ class Census(msgspec.Struct, frozen=True):
     series: Firsts = Firsts()
     labels: Firsts = Firsts()
 
-    def before(self, origin: int) -> "Census":
+    def before(self, origin: int) -> Census:
         names = (self.models, self.scenarios, self.series, self.labels)
         kept = self.rounds[self.rounds["origin"] < origin]
         return Census(kept, *(each.before(origin) for each in names))
 
-    def then(self, counted: pl.DataFrame) -> "Census":
+    def then(self, counted: pl.DataFrame) -> Census:
         """Adds the counted forecasts of later rounds."""
         origin, series, time = (integers(counted[name]) for name in ("origin", "series", "time"))
         first, _ = runs(origin)

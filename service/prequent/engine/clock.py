@@ -6,7 +6,7 @@ leaves room for "just after `n`". On both, one tick later means just after.
 """
 
 import re
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,8 +14,8 @@ import polars as pl
 
 from prequent.errors import UsageError
 
-ClockKind: TypeAlias = Literal["date", "timestamp", "month", "quarter", "integer"]
-Unit: TypeAlias = Literal["us", "d", "mo", ""]
+type ClockKind = Literal["date", "timestamp", "month", "quarter", "integer"]
+type Unit = Literal["us", "d", "mo", ""]
 
 DAY = 86_400_000_000
 EARLIEST = -(2**62)
@@ -44,7 +44,7 @@ class Span(NamedTuple):
     unit: Unit
 
     @classmethod
-    def parse(cls, text: str) -> "Span":
+    def parse(cls, text: str) -> Span:
         match = re.fullmatch(r"([+-]?\d{1,9}) ?([a-z]*)", text.strip().lower())
         if not match or match[2] not in _UNITS:
             raise UsageError(
@@ -54,7 +54,7 @@ class Span(NamedTuple):
         factor, unit = _UNITS[match[2]]
         return cls(int(match[1]) * factor, unit)
 
-    def in_steps_of(self, step: "Span") -> "Span":
+    def in_steps_of(self, step: Span) -> Span:
         return self if self.unit else Span(self.size * step.size, step.unit)
 
     def __str__(self) -> str:
@@ -99,7 +99,7 @@ class Clock(msgspec.Struct, frozen=True):
     def text(self, tick: int) -> str:
         return str(self.show(pl.Series([tick], dtype=pl.Int64)).item())
 
-    def telling(self, ticks: pl.Series) -> "Clock":
+    def telling(self, ticks: pl.Series) -> Clock:
         """The coarsest clock that shows those ticks exactly. An origin can fall within a period.
 
         >>> Clock("month").telling(pl.Series([DAY - 1])).kind

@@ -2,7 +2,7 @@
 which adds up over a thousand small targets."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from prequent.core.arrays import Bools, Ints
 from prequent.engine.clock import EARLIEST, LATEST
 
-Records: TypeAlias = NDArray[np.void]
+type Records = NDArray[np.void]
 
 
 def records(**columns: NDArray[Any]) -> Records:

@@ -4,7 +4,7 @@ They are stored, so they use no library's hash that may change. The mixer is tha
 """
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from prequent.core.arrays import Ints
 
-Digests: TypeAlias = NDArray[np.uint64]
+type Digests = NDArray[np.uint64]
 
 _ODD = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
 
@@ -46,5 +46,6 @@ def totals(group: Ints, digests: Digests, count: int) -> Digests:
 def between(moments: Ints, digests: Digests, earliest: Ints, latest: Ints) -> Digests:
     """For each span, a digest of the rows whose moments lie in it, ends included."""
     edges = np.union1d(earliest, latest + 1)
-    before = np.cumsum(totals(np.searchsorted(edges, moments, "right"), digests, len(edges)))
+    before = totals(np.searchsorted(edges, moments, "right"), digests, len(edges))
+    np.cumsum(before, out=before)
     return before[np.searchsorted(edges, latest + 1)] - before[np.searchsorted(edges, earliest)]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TypeAlias
 
 import polars as pl
 
@@ -14,7 +13,7 @@ from prequent.engine.clock import Span
 from prequent.engine.settings import Role, Settings, Target
 
 # Gives the forecasts at those (block, row) places, in that order.
-Load: TypeAlias = Callable[[Ints, Ints], Stack]
+type Load = Callable[[Ints, Ints], Stack]
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Inputs:
     rules: Sequence[ModelRule] = ()
     exclusions: Sequence[tuple[str, int]] = ()  # model and origin
     scenario_priors: Mapping[str, float] = field(default_factory=dict)
-    peers: Callable[[], Sequence["Inputs"]] = list  # the other targets in its scenario group
+    peers: Callable[[], Sequence[Inputs]] = list  # the other targets in its scenario group
     known_step: Span | None = None  # for a frame that holds only some of the forecasts
 
     @cached_property

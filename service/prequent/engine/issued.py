@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -15,7 +14,7 @@ from prequent.engine.panel import Panel
 
 # What a round issued is kept in pieces of this many composites, known by round and position.
 PIECE_ROWS = 4096
-Key: TypeAlias = tuple[int, int]
+type Key = tuple[int, int]
 
 
 class Issued(msgspec.Struct, frozen=True):
@@ -30,7 +29,7 @@ class Issued(msgspec.Struct, frozen=True):
     per_task: dict[str, Floats]
     per_voice: dict[str, Floats]
 
-    def take(self, rows: Ints) -> "Issued":
+    def take(self, rows: Ints) -> Issued:
         stops = np.cumsum(self.sizes)[rows]
         voices = ranges(stops - self.sizes[rows], stops)
         return Issued(
@@ -40,12 +39,12 @@ class Issued(msgspec.Struct, frozen=True):
             {name: values[voices] for name, values in self.per_voice.items()},
         )
 
-    def only(self, rows: Ints) -> "Issued":
+    def only(self, rows: Ints) -> Issued:
         """As `take`, for distinct rows in order."""
         return self if len(rows) == len(self.sizes) else self.take(rows)
 
     @classmethod
-    def of(cls, pieces: Sequence["Issued"]) -> "Issued":
+    def of(cls, pieces: Sequence[Issued]) -> Issued:
         pieces = [piece for piece in pieces if len(piece.sizes)]
         if len(pieces) < 2:
             return pieces[0] if pieces else cls(Stack.of([]), np.empty(0, np.int64), {}, {})
@@ -74,7 +73,7 @@ class News:
     number: int
     among: int
 
-    def for_members(self) -> "News":
+    def for_members(self) -> News:
         """The same news, cut to the members' voices and the tasks that had a composite."""
         rows, voices = self.panel.combined, self.panel.members.voices
         if voices is self.panel:

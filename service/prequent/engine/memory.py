@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from prequent.core.arrays import Ints
 from prequent.engine.issued import PIECE_ROWS, Issued, Key
 
 # Gives those of the pieces that it has.
-Recall: TypeAlias = Callable[[Sequence[Key]], Mapping[Key, Issued]]
+type Recall = Callable[[Sequence[Key]], Mapping[Key, Issued]]
 
 _ROWS_HELD = 100_000
 # However few rows a piece has, its objects take the room of about this many.

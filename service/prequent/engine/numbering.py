@@ -20,7 +20,7 @@ class Layout(NamedTuple):
     entries: pl.DataFrame
     tasks: pl.DataFrame
 
-    def cut_to(self, kept: Bools) -> "Layout":
+    def cut_to(self, kept: Bools) -> Layout:
         if kept.all():
             return self
         entries = self.entries.filter(kept[self.entries["task"].to_numpy()])

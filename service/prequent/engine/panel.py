@@ -25,7 +25,7 @@ class Tasks:
     def __len__(self) -> int:
         return len(self.round)
 
-    def take(self, rows: Ints) -> "Tasks":
+    def take(self, rows: Ints) -> Tasks:
         return Tasks(self.round[rows], self.series[rows], self.horizon[rows], self.beat[rows])
 
 
@@ -73,7 +73,7 @@ class Panel:
         """As `normalised`, from logs."""
         return shares_within(self.task, log_weights)
 
-    def take(self, rows: Ints) -> "Panel":
+    def take(self, rows: Ints) -> Panel:
         """Those rows, which must be in order, without the tasks that they leave empty."""
         kept, task = np.unique(self.task[rows], return_inverse=True)
         columns = (self.model[rows], self.scenario[rows], self.member[rows], self.prior[rows])
@@ -83,11 +83,11 @@ class Panel:
         return replace(panel, chance=self.chance[rows], author=self.author[rows])
 
     @property
-    def members(self) -> "Panel":
+    def members(self) -> Panel:
         return self if self._members is None else self._members
 
     @cached_property
-    def _members(self) -> "Panel | None":
+    def _members(self) -> Panel | None:
         # Never `self`: a panel that held itself would wait for the collector of cycles.
         return None if self.member.all() else self.take(np.flatnonzero(self.member))
 
@@ -112,12 +112,12 @@ class Panel:
         return self.chance / np.bincount(self.voice, self.chance)[self.voice]
 
     @property
-    def voices(self) -> "Panel":
+    def voices(self) -> Panel:
         """One row per task and model: a model speaks through its mixture over scenarios."""
         return self if self._mixed is None else self._mixed
 
     @cached_property
-    def _mixed(self) -> "Panel | None":
+    def _mixed(self) -> Panel | None:
         if not len(self) or self.voice[-1] + 1 == len(self):
             return None
         first = self.take(np.unique(self.voice, return_index=True)[1])

@@ -49,7 +49,7 @@ class Releases:
     fresh: Bools
 
     @classmethod
-    def of(cls, news: News, dates: Dates) -> "Releases":
+    def of(cls, news: News, dates: Dates) -> Releases:
         panel, tasks = news.panel, news.panel.tasks
         quantiles = np.full((len(tasks), len(_LEVELS)), np.nan)
         if panel.numeric and len(panel.combined):
@@ -58,7 +58,7 @@ class Releases:
         return cls(panel.numeric, quantiles, *about, *dates)
 
     @classmethod
-    def joined(cls, pieces: Sequence["Releases"]) -> "Releases":
+    def joined(cls, pieces: Sequence[Releases]) -> Releases:
         if len(pieces) == 1:
             return pieces[0]
         columns = ([getattr(piece, field.name) for piece in pieces] for field in fields(cls)[1:])

@@ -69,7 +69,7 @@ class Replay:
                 if number < len(timeline):
                     yield self._play(number, feed)
 
-    def hear(self, parts: Iterable["Replay"], among: int) -> None:
+    def hear(self, parts: Iterable[Replay], among: int) -> None:
         """Learns the news of step `start` from other replays, which have whole eras of it in
         order. It concerns `among` composites in all."""
 

@@ -56,7 +56,7 @@ class Heading(msgspec.Struct, frozen=True):
     time: Ints
     horizon: Ints
 
-    def take(self, rows: Ints | slice) -> "Heading":
+    def take(self, rows: Ints | slice) -> Heading:
         columns = (self.series[rows], self.time[rows], self.horizon[rows])
         return Heading(self.origin, self.levels, *columns)
 
@@ -87,7 +87,7 @@ class Weights:
         models = [roster.models[number] for number in self.model]
         return list(zip(scenarios, models, self.weight.tolist(), strict=True))
 
-    def split(self, author: Ints, scenario: Ints, mass: Floats) -> "Weights":
+    def split(self, author: Ints, scenario: Ints, mass: Floats) -> Weights:
         """A row for each scenario and model, given each forecast's part in the composites."""
         pairs, cell = np.unique(np.column_stack([scenario, author]), axis=0, return_inverse=True)
         own = np.searchsorted(self.model, pairs[:, 1])

@@ -4,7 +4,6 @@ It rests on the inputs alone and not on any learned state, so several targets ca
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -13,9 +12,8 @@ from prequent.core.arrays import Bools, Floats, Ints
 from prequent.engine.knowledge import starts
 from prequent.engine.likelihood import log_likelihood
 from prequent.engine.panel import Panel
-
-if TYPE_CHECKING:
-    from prequent.engine.timeline import Timeline
+lazy from prequent.engine.methods import method_named
+lazy from prequent.engine.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,9 @@ class Evidence:
         return logs
 
 
-def evidence(timeline: "Timeline", method: str) -> Evidence:
+def evidence(timeline: Timeline, method: str) -> Evidence:
     """`bma` counts every outcome in full. Other methods that learn count a round's outcomes as one
     between them, and listen only to the models that ran every scenario, if any did."""
-    from prequent.engine.methods import method_named
-
     changes = timeline.changes.filter("counts", ~pl.lit(timeline.tasks["known"]).gather("task"))
     if not method_named(method).learns():
         changes = changes.clear()
@@ -96,7 +92,7 @@ def _fits(panel: Panel, outcome: Floats) -> Floats:
     return np.where((panel.total(panel.points.astype(float)) > 0)[panel.task], unscaled, logs)
 
 
-def _witnesses(panel: Panel, timeline: "Timeline") -> Bools:
+def _witnesses(panel: Panel, timeline: Timeline) -> Bools:
     """A model that skips a scenario would tilt that scenario by its absence."""
     names = np.array(timeline.roster.scenarios)
     conditional = panel.member & (names != "")[panel.scenario]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -14,9 +14,9 @@ COMPOSITE = "composite"
 # The composite before its recalibration.
 POOL = "pool"
 
-Role: TypeAlias = Literal["member", "benchmark"]
-Kind: TypeAlias = Literal["real", "nonnegative", "count", "proportion"]
-Release: TypeAlias = Literal["first", "latest"] | Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+type Role = Literal["member", "benchmark"]
+type Kind = Literal["real", "nonnegative", "count", "proportion"]
+type Release = Literal["first", "latest"] | Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
 
 _NUMBER = r"[0-9]{0,20}\.?[0-9]{1,20}(?:e[-+]?[0-9]{1,2})?"
 
@@ -76,7 +76,7 @@ class Settings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         return 1 / int(given[3]) if given[3] else float(given[1]) / (100 if given[2] else 1)
 
     @classmethod
-    def parse(cls, values: Mapping[str, object]) -> "Settings":
+    def parse(cls, values: Mapping[str, object]) -> Settings:
         try:
             return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError as error:

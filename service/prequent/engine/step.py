@@ -6,7 +6,6 @@ Both come in pieces of tasks. The work on a piece is pure, and leaves sums that 
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -25,10 +24,8 @@ from prequent.engine.settings import Settings
 from prequent.engine.spreads import Spreads, dressed
 from prequent.engine.watch import Watch
 
-M = TypeVar("M", bound=Method)
 
-
-class State(msgspec.Struct, Generic[M], frozen=True):
+class State[M: Method](msgspec.Struct, frozen=True):
     """All that the past has taught. Its size does not grow with the number of rounds."""
 
     method: M
@@ -45,7 +42,7 @@ def state_type(settings: Settings) -> type[State[Method]]:
     return State[method_named(settings.method)]  # type: ignore[misc, return-value]
 
 
-def learn(
+def learn[M: Method](
     state: State[M],
     pieces: Iterable[tuple[News, Dates]],
     number: int,
@@ -69,7 +66,7 @@ def learn(
     return State(method.settled(), spreads, watch), events
 
 
-def _study(
+def _study[M: Method](
     method: M, doubts: Doubts | None, settings: Settings, piece: tuple[News, Dates]
 ) -> tuple[tuple[M, Spreads] | None, Inspection | None]:
     inspection = inspected(*piece, doubts) if doubts else None
@@ -87,7 +84,7 @@ def speaking(members: Panel, issued: Issued) -> Panel:
     return dressed(members, spread) if len(members) == len(spread) else members
 
 
-def next_weights(
+def next_weights[M: Method](
     state: State[M], models: Ints, priors: Floats, beat: float, settings: Settings
 ) -> Weights:
     """What a round at that beat would give those members if they all took part."""

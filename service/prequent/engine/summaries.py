@@ -1,7 +1,6 @@
 """The little that is remembered of each round, so that a later run need not lay it out again."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -13,9 +12,7 @@ from prequent.engine.columns import Records, integers, records, runs
 from prequent.engine.digests import Digests
 from prequent.engine.history import History
 from prequent.engine.results import ALGORITHM
-
-if TYPE_CHECKING:
-    from prequent.engine.timeline import Timeline
+lazy from prequent.engine.timeline import Timeline
 
 NEVER = LATEST
 
@@ -36,11 +33,11 @@ class Summaries(msgspec.Struct, frozen=True):
     presence: Records
     waits: Records
 
-    def of_rounds(self, kept: Bools) -> "Summaries":
+    def of_rounds(self, kept: Bools) -> Summaries:
         return Summaries(*(table[kept[table["round"]]] for table in msgspec.structs.astuple(self)))
 
     @classmethod
-    def merged(cls, parts: Sequence["Summaries"]) -> "Summaries":
+    def merged(cls, parts: Sequence[Summaries]) -> Summaries:
         if len(parts) == 1:
             return parts[0]
         tables = map(np.concatenate, zip(*map(msgspec.structs.astuple, parts), strict=True))
@@ -53,15 +50,15 @@ class Summaries(msgspec.Struct, frozen=True):
         shape = (ALGORITHM, history.settings, step, roster.categories, any(roster.scenarios))
         heard = digests.totals(self.news["step"], self.news["digest"], count)
         own = (history.origins, history.kinds, self.contents["digest"], heard)
-        return np.cumsum(digests.of_rows(*own, digests.of_values([shape])))
+        return np.cumsum(digests.of_rows(*own, digests.of_values([shape])), dtype=np.uint64)
 
 
-def summarised(timeline: "Timeline") -> Summaries:
+def summarised(timeline: Timeline) -> Summaries:
     """The timeline must hold whole rounds."""
     return Summaries(*(table(timeline) for table in (_contents, _news, _presence, _waits)))
 
 
-def _contents(timeline: "Timeline") -> Records:
+def _contents(timeline: Timeline) -> Records:
     entries = timeline.entries
     task, number, model = (entries[name].to_numpy() for name in ("task", "round", "model"))
     each = digests.of_rows(
@@ -73,7 +70,7 @@ def _contents(timeline: "Timeline") -> Records:
     return records(round=number[first], digest=np.add.reduceat(each, first))
 
 
-def _news(timeline: "Timeline") -> Records:
+def _news(timeline: Timeline) -> Records:
     news = {column.name: column.to_numpy() for column in timeline.news}
     task, step = news.pop("task"), news["step"]
     each = digests.of_rows(timeline.tasks["serial"].to_numpy()[task], *news.values())
@@ -91,7 +88,7 @@ def _news(timeline: "Timeline") -> Records:
     return table[np.argsort(table["round"], kind="stable")]
 
 
-def _presence(timeline: "Timeline") -> Records:
+def _presence(timeline: Timeline) -> Records:
     entries, count = timeline.entries, max(len(timeline.roster.models), 1)
     pairs = (entries["round"] * count + entries["model"]) * 2 + entries["member"].cast(int)
     pair, member = np.divmod(np.sort(pairs.unique().to_numpy()), 2)
@@ -100,7 +97,7 @@ def _presence(timeline: "Timeline") -> Records:
     return records(round=number, model=model, member=np.maximum.reduceat(member, first) > 0)
 
 
-def _waits(timeline: "Timeline") -> Records:
+def _waits(timeline: Timeline) -> Records:
     tasks, news, changes = timeline.all_tasks, timeline.news, timeline.changes
     as_of, fresh = np.full(len(tasks), LATEST), news["fresh"].to_numpy()
     step, heard = np.full(len(tasks), NEVER), news["task"].to_numpy()[fresh]

@@ -25,7 +25,7 @@ class Support:
     whole: bool = False
 
     @classmethod
-    def of(cls, pieces: Sequence["Support"]) -> "Support":
+    def of(cls, pieces: Sequence[Support]) -> Support:
         """The least that holds them all."""
         if not pieces:
             return cls()

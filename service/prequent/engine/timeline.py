@@ -75,7 +75,7 @@ class Timeline:
         if weigh_scenarios and any(self.roster.scenarios):
             self._weigh_scenarios()
 
-    def between(self, start: int, stop: int) -> "Timeline":
+    def between(self, start: int, stop: int) -> Timeline:
         """The same, with no news before step `start`, to be played up to the step before `stop`."""
         part, first = copy(self), self.news_start[start]
         part.news, part.news_start = self.news[int(first) :], np.maximum(self.news_start - first, 0)

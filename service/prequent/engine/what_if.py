@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 from math import isfinite
-from typing import TypeAlias
 
 import msgspec
 import polars as pl
@@ -13,7 +12,7 @@ from prequent.engine.inputs import Inputs, ModelRule
 from prequent.errors import UsageError
 
 # A prior, or the least and greatest that it might be.
-Priors: TypeAlias = Mapping[str, float | tuple[float, float]]
+type Priors = Mapping[str, float | tuple[float, float]]
 
 _MOST_RANGES = 6
 

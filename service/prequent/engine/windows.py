@@ -54,7 +54,7 @@ class Windows:
             parts.append(summarised(self.whole(run)))
         self.survey = Survey(count, now, Summaries.merged(parts))
 
-    def given(self, inputs: Inputs) -> "Windows":
+    def given(self, inputs: Inputs) -> Windows:
         """The same forecasts, with other outcomes or priors."""
         stock = copy(self._stock)
         stock.inputs = inputs

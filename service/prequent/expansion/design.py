@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from prequent.core.arrays import Bools, Floats, Ints
 from prequent.expansion.formula import Term, Variable
 
 # Numbers with NaN for a blank, or text with "" for one.
-Column: TypeAlias = NDArray[Any]
+type Column = NDArray[Any]
 
 OUTCOME, SIZE = "#outcome", "#size"
 MOST_COEFFICIENTS = 200

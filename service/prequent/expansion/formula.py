@@ -8,6 +8,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+lazy from formulaic import Formula as Algebra
+lazy from formulaic.errors import FormulaicError
+
 from prequent.errors import UsageError
 
 HIGHEST_ORDER = 6
@@ -90,9 +93,6 @@ def parse_formula(text: str, column: Callable[[str], str]) -> Formula:
 
 def parse_terms(text: str, column: Callable[[str], str]) -> tuple[Term, ...]:
     """The terms besides the constant, which every structure has."""
-    from formulaic import Formula as Algebra
-    from formulaic.errors import FormulaicError
-
     if len(text) > _LONGEST or text.count("*") + text.count(":(") > _MOST_CROSSINGS:
         raise UsageError(
             f"A formula may have {_LONGEST:,} characters and {_MOST_CROSSINGS} crossings, such as "

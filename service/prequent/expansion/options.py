@@ -1,16 +1,16 @@
 """What can be said about an expansion. This module imports nothing heavy."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict, get_args
+from typing import Literal, TypedDict, get_args
 
 from prequent.errors import UsageError, check_keywords
 
-Family: TypeAlias = Literal["normal", "binomial", "poisson"]
-Predict: TypeAlias = Literal["next", "mean"]
-Evidence: TypeAlias = Literal["bic", "laplace"]
-Errors: TypeAlias = Literal["normal", "power"]
+type Family = Literal["normal", "binomial", "poisson"]
+type Predict = Literal["next", "mean"]
+type Evidence = Literal["bic", "laplace"]
+type Errors = Literal["normal", "power"]
 
-EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
+EVIDENCE: tuple[Evidence, ...] = get_args(Evidence.__value__)
 READING = ("where", "missing", "decimal", "encoding", "sheet", "date_order", "clock", "timezone")
 
 _CHOICES = {"family": Family, "predict": Predict, "evidence": Evidence, "errors": Errors}
@@ -80,8 +80,8 @@ def check_options(options: ExpandOptions) -> None:
     given = dict(options.items())
     check_keywords(given, ExpandOptions.__optional_keys__)
     for name, choices in _CHOICES.items():
-        if name in given and given[name] not in get_args(choices):
-            allowed = ", ".join(get_args(choices))
+        if name in given and given[name] not in get_args(choices.__value__):
+            allowed = ", ".join(get_args(choices.__value__))
             raise UsageError(f"There is no {name} {given[name]!r}. Choose from {allowed}.")
     for name in ("links", "keep", "structures", "keys", "known_ahead"):
         if isinstance(given.get(name), str):

@@ -39,7 +39,7 @@ class Request:
     options: ExpandOptions
 
     @classmethod
-    def parse(cls, text: str, options: ExpandOptions, column: Callable[[str], str]) -> "Request":
+    def parse(cls, text: str, options: ExpandOptions, column: Callable[[str], str]) -> Request:
         formula = parse_formula(text, column)
         listed = [parse_structure(each, column) for each in options.get("structures", ())]
         kept = parse_terms(" + ".join(options.get("keep", ())), column)
@@ -70,7 +70,7 @@ class Request:
     def variables(self) -> list[Variable]:
         return variables_of(self.terms)
 
-    def with_usual_terms(self, step: Span) -> "Request":
+    def with_usual_terms(self, step: Span) -> Request:
         """A series with no terms gets a trend, two lags, and the season that its step implies."""
         if self.formula.terms is not None or self.listed:
             return self

@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from scipy.optimize import linprog
@@ -14,7 +14,7 @@ from statsmodels.regression.linear_model import OLS
 from prequent.core.arrays import Floats
 from prequent.expansion.design import Rows, Unfit
 
-Counts: TypeAlias = Literal["binomial", "poisson"]
+type Counts = Literal["binomial", "poisson"]
 
 PRIOR_SD = 2.5
 
@@ -99,7 +99,7 @@ def fit_counts(matrix: Floats, data: Rows, family: Counts, link: str, dispersion
             result = model.fit(maxiter=200, tol=1e-10, rtol=1e-12)
             likelihood = result.llf / dispersion
             information = -model.hessian(result.params, observed=True) / dispersion
-        except (ValueError, np.linalg.LinAlgError):
+        except ValueError, np.linalg.LinAlgError:
             raise Unfit("its fit broke down") from None
         scatter = result.pearson_chi2 / max(len(data) - width, 1)
     if link in ("sqrt", "linear"):

@@ -5,8 +5,11 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+lazy import gzip
+lazy import zipfile
 
 import polars as pl
+lazy import fastexcel
 
 from prequent.ingest import limits
 from prequent.ingest.delimited import HEAD_LINES, header_row
@@ -76,8 +79,6 @@ def _check_unpacked(size: int, packed: bytes) -> None:
 
 
 def _gunzip(data: bytes) -> bytes:
-    import gzip
-
     whole = io.BytesIO()
     with gzip.open(io.BytesIO(data)) as stream:
         while piece := stream.read(2**24):
@@ -117,10 +118,6 @@ def _json_lines(data: bytes) -> pl.DataFrame:
 
 
 def _workbook(data: bytes, name: str | None) -> pl.DataFrame:
-    import zipfile
-
-    import fastexcel
-
     try:
         if data.startswith(b"PK"):
             _check_unpacked(

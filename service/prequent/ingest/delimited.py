@@ -32,7 +32,7 @@ class Text:
     start: int
     line: int
 
-    def followed_by(self, data: bytes) -> "Text":
+    def followed_by(self, data: bytes) -> Text:
         """The next whole lines of the same file."""
         line = self.line + _count_lines(self)
         _check_line_lengths(data, line)

@@ -101,8 +101,8 @@ def check_options(options: ReadOptions, known: dict[str, Layout]) -> None:
     allowed: dict[str, Sequence[str]] = {
         "layout": list(known),
         "form": ["point", "event", "samples"],
-        "clock": get_args(ClockKind),
-        "date_order": get_args(DateOrder),
+        "clock": get_args(ClockKind.__value__),
+        "date_order": get_args(DateOrder.__value__),
         "decimal": [".", ","],
     }
     for name, values in allowed.items():
@@ -134,7 +134,7 @@ def _check_names(options: ReadOptions) -> None:
     try:
         if zone:
             zoneinfo.ZoneInfo(zone)
-    except (LookupError, ValueError, OSError):
+    except LookupError, ValueError, OSError:
         raise UsageError(f"There is no time zone {zone!r}. Name one like Europe/Paris.") from None
     try:
         b"".decode(codecs.lookup(encoding or "utf-8").name)

@@ -1,15 +1,13 @@
 """Python objects as polars frames: other libraries' tables, SciPy and GluonTS forecasts."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from prequent.ingest.findings import Refusal, listing
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # SciPy's name, to our family and its parameters. A shift or stretch that the family lacks is not
 # among a function's arguments.
@@ -62,9 +60,7 @@ def to_frame(value: Any) -> pl.DataFrame:
     )
 
 
-def _from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
-    import pandas as pd
-
+def _from_pandas(table: pd.DataFrame) -> pl.DataFrame:
     index = table.index
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and index.name is None:
         table = table if "time" in table else table.rename_axis("time")
@@ -81,13 +77,13 @@ def _from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
             column = _periods(pd.PeriodIndex(column)).to_series()
         try:
             columns.append(pl.from_pandas(column).alias(str(name)))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             # Arrow takes no column of mixed types. As text, its bad cells are reported by row.
             columns.append(pl.from_pandas(column.astype("string")).alias(str(name)))
     return pl.DataFrame(columns)
 
 
-def _periods(periods: "pd.PeriodIndex") -> "pd.Index[Any]":
+def _periods(periods: pd.PeriodIndex) -> pd.Index[Any]:
     """A week is known by its last day. Other periods print as we read them."""
     weekly = periods.freqstr.startswith("W")
     return (periods.asfreq("D") if weekly else periods).astype("string")
@@ -125,8 +121,6 @@ def _is_path_forecast(value: object) -> bool:
 
 def _from_paths(forecasts: list[Any]) -> pl.DataFrame:
     """A row per series and step, with a column per draw or level."""
-    import pandas as pd
-
     moments: dict[tuple[object, int], np.ndarray] = {}
     tasks, blocks = [], []
     names = _path_columns(forecasts[0])

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import xxhash
+lazy import yaml
 
 from prequent.engine.records import allowed
 from prequent.engine.settings import Settings
@@ -168,8 +169,6 @@ def _declared(about: Any, outputs: Any) -> Iterator[tuple[str, object]]:
 
 @lru_cache(maxsize=64)
 def _says_yes(line: bytes) -> bool:
-    import yaml
-
     try:
         return bool(yaml.safe_load(line) == {"ensemble_of_hub_models": True})
     except yaml.YAMLError:

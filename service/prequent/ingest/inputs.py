@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+lazy from urllib.parse import unquote
 
 import polars as pl
 import xxhash
@@ -67,7 +68,7 @@ class Input:
             return None
         try:
             about = os.stat(self.name)  # noqa: PTH116
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         return about if stat.S_ISREG(about.st_mode) else None
 
@@ -117,7 +118,7 @@ def find_inputs(named: Iterable[object], hub: Hub | None = None) -> list[Input]:
             objects.append(item)
     values = frames.bundle(objects)
     names = [f"<table {n + 1}>" if len(values) > 1 else "<table>" for n in range(len(values))]
-    return [*found.values(), *map(Input, names, values)]
+    return [*found.values(), *map(Input, names, values, strict=True)]
 
 
 def _files(path: Path, hub: Hub | None, hubs: dict[str, Hub | None]) -> Iterator[Input]:
@@ -164,7 +165,5 @@ def _leads_further(folder: Path, entered: list[Path]) -> bool:
 
 
 def _partition(folder: str) -> tuple[str, str]:
-    from urllib.parse import unquote
-
     name, _, value = folder.partition("=")
     return name, "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)

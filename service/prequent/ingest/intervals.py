@@ -5,14 +5,13 @@ import numpy as np
 from prequent.core.arrays import Bools, Floats
 from prequent.ingest.numbers import read_numbers
 from prequent.ingest.table import Table
+lazy from prequent.core.interval import RULE, improper
 
 ENDS = ("lower", "upper")
 
 
 def read_ends(table: Table, valueless: Bools, categorical: Bools) -> Floats:
     """Each row's two ends, or NaN where it has a value or neither end. A blank end is infinite."""
-    from prequent.core.interval import RULE, improper
-
     ends = np.full((2, len(table)), np.nan)
     rows = np.flatnonzero(valueless)
     for side, name in enumerate(ENDS):

@@ -1,11 +1,11 @@
 """How to read an input, where its columns alone do not say."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from typing import Literal, TypedDict
 
 from prequent.engine.clock import ClockKind
 
-DateOrder: TypeAlias = Literal["dmy", "mdy"]
+type DateOrder = Literal["dmy", "mdy"]
 
 CONSTANTS = ("model", "target", "scenario", "series", "origin", "time", "issued_at", "as_of")
 

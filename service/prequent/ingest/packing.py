@@ -12,6 +12,7 @@ from prequent.ingest.blocks import Block
 from prequent.ingest.cells import LEVEL_DIGITS
 from prequent.ingest.columns import split
 from prequent.ingest.rows import CDF
+lazy from prequent.core.forms import FORMS
 
 # Ten categories rounded to whole percentages are seldom further out than this.
 SUM_TOLERANCE = 0.02
@@ -26,8 +27,6 @@ class Packed(NamedTuple):
 
 def pack(block: Block) -> Packed | None:
     """None if the block is refused."""
-    from prequent.core.forms import FORMS
-
     most = limits.SAMPLES if block.shape.form == "samples" else limits.LEVELS
     if (size := block.entries.shape[1]) > most:
         rule = f"the forecast has {size:,} values, and the limit for its form is {most:,}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, SupportsInt
 
 import numpy as np
 import polars as pl
@@ -161,8 +161,8 @@ class Table:
         table = self.drop(name).put(name, pl.lit(value))
         return replace(table, written={**table.written, name: f"--{name.replace('_', '-')}"})
 
-    def note(self, sentence: str, count: int = 1) -> None:
-        self.reading.findings.note(sentence, count)
+    def note(self, sentence: str, count: SupportsInt = 1) -> None:
+        self.reading.findings.note(sentence, int(count))
 
     def _cell(self, column: str, row: int) -> str | None:
         cell = self[column].slice(row, 1)

@@ -4,7 +4,7 @@ import hashlib
 import ipaddress
 import secrets
 from dataclasses import asdict
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 import polars as pl
@@ -18,7 +18,7 @@ from prequent.reporting.table import Table, stacked
 from prequent.store import tokens as stored
 from prequent.store.tokens import Token
 
-Access: TypeAlias = Literal["read", "write"]
+type Access = Literal["read", "write"]
 
 
 class Http(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,7 +50,7 @@ def create_token(
     Returns its secret, which cannot be shown again.
     """
     access = access or ("read" if model is None else "write")
-    if access not in get_args(Access):
+    if access not in get_args(Access.__value__):
         raise UsageError(f"There is no access {access!r}. Choose read or write.")
     if not name.strip():
         raise UsageError("The token's name is empty. Say who or what will use it.")

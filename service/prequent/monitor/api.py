@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Concatenate, ParamSpec
+from typing import Concatenate
+
+lazy import pandas as pd
 
 from prequent.monitor import (
     access,
@@ -32,17 +34,12 @@ from prequent.monitor import (
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.table import Table
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-P = ParamSpec("P")
-
-
-def _as_pandas(
+def _as_pandas[**P](
     table: Callable[Concatenate[Workspace, P], Table],
-) -> Callable[Concatenate[Workspace, P], "pd.DataFrame"]:
+) -> Callable[Concatenate[Workspace, P], pd.DataFrame]:
     @wraps(table, assigned=("__name__", "__doc__"))
-    def method(self: Workspace, /, *args: P.args, **kwargs: P.kwargs) -> "pd.DataFrame":
+    def method(self: Workspace, /, *args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
         result = table(self, *args, **kwargs)
         if result.staleness:
             warnings.warn(result.staleness, stacklevel=2)

@@ -5,14 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from prequent.monitor.crew import Crew, first_done
 
 log = logging.getLogger(__name__)
 
 # Does those targets in another process, and says what went wrong with any.
-Errand: TypeAlias = Callable[[list[str]], list[str]]
+type Errand = Callable[[list[str]], list[str]]
 
 # In the time that they take: what any target costs, and the most that one bundle is filled to.
 _TARGET_BYTES = 200_000

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -26,10 +26,9 @@ from prequent.reporting.selection import Names, listed
 from prequent.reporting.table import Table
 from prequent.reporting.tally import whole
 from prequent.store.spool import Shelf
-
-if TYPE_CHECKING:
-    from prequent.engine.replay import Replay
-    from prequent.engine.scoring import Scoring
+lazy from prequent.engine.replay import Replay
+lazy from prequent.engine.scoring import Scoring
+lazy from prequent.engine.timeline import Timeline
 
 _VARIABLE = ("memory", "sharpness", "corrections", "forgetting", "kind", "lower", "upper")
 # Each member costs a whole replay, so more than this many are left out unless they are asked for.
@@ -137,13 +136,10 @@ class _History:
         return [name for name in names if self._view.scope.wants(name) and len(names) > 1]
 
     @cached_property
-    def _as_stored(self) -> "Replay":
+    def _as_stored(self) -> Replay:
         return self._replay({})
 
-    def _replay(self, changes: dict[str, object], without: str | None = None) -> "Replay":
-        from prequent.engine.replay import Replay
-        from prequent.engine.timeline import Timeline
-
+    def _replay(self, changes: dict[str, object], without: str | None = None) -> Replay:
         inputs = with_settings(self._inputs, **changes)
         benched = [] if without is None else [ModelRule(glob.escape(without), "benchmark", None)]
         timeline = Timeline(replace(inputs, rules=[*inputs.rules, *benched]))
@@ -163,10 +159,8 @@ class _History:
         scoring, rounds = self._played(replay)
         return self._frame(scoring.rows(rounds, replay.issued), name)
 
-    def _played(self, replay: "Replay") -> tuple["Scoring", Ints]:
+    def _played(self, replay: Replay) -> tuple[Scoring, Ints]:
         """Plays up to the last selected round, and gives the selected rounds and their scoring."""
-        from prequent.engine.scoring import Scoring
-
         timeline = replay.timeline
         rounds = self._view.until(self._as_of).rounds(timeline.origins)
         for played in replay if len(rounds) else ():

@@ -7,6 +7,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
+lazy import dask
+lazy from distributed import Client, KilledWorker
 
 from prequent.core.cores import in_order
 from prequent.errors import PrequentError, UsageError
@@ -36,15 +38,12 @@ def require(database: Database) -> None:
 
 
 @contextmanager
-def joined(cluster: Any, database: Database, heed: Callable[[], None]) -> Iterator["Cluster"]:
+def joined(cluster: Any, database: Database, heed: Callable[[], None]) -> Iterator[Cluster]:
     """`cluster` is a scheduler's address, or a Client, which is left open.
 
     `heed` is called while the run waits for a piece, and may raise to give up.
     """
     require(database)
-    import dask.config
-    from distributed import Client
-
     with ExitStack() as held:
         if isinstance(cluster, str):
             cluster = _connect(cluster)
@@ -64,8 +63,6 @@ def joined(cluster: Any, database: Database, heed: Callable[[], None]) -> Iterat
 
 
 def _connect(address: str) -> Any:
-    from distributed import Client
-
     class Punctual(Client):
         """Client's own timeout leaves out the handshake, which a silent port never ends."""
 
@@ -167,8 +164,6 @@ class Cluster:
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        from distributed import KilledWorker
-
         try:
             yield
         except PrequentError:

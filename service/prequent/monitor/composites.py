@@ -33,7 +33,7 @@ class Composites:
     columns: Sequence[str] = ()
 
     @classmethod
-    def joined(cls, parts: Iterable[Self]) -> "Composites":
+    def joined(cls, parts: Iterable[Self]) -> Composites:
         own = [part for part in parts if len(part.tasks)]
         if not own:
             return cls(pl.DataFrame(), Issued.of([]), np.empty(0))

@@ -97,7 +97,7 @@ def set_models(
     """
     if role is None and prior is None:
         raise UsageError("There is nothing to set. Give a role, a prior, or both.")
-    if role is not None and role not in get_args(Role):
+    if role is not None and role not in get_args(Role.__value__):
         raise UsageError(f"There is no role {role!r}. Choose member or benchmark.")
     if prior is not None and not (math.isfinite(prior) and prior >= 0):
         raise UsageError(f"The prior is {prior}, but it must be a number from 0 up.")

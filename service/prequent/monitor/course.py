@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import sqlalchemy as sa
@@ -20,7 +19,7 @@ from prequent.store.results import Results
 from prequent.store.spool import Shelf
 from prequent.store.targets import StoredTarget
 
-Play: TypeAlias = Callable[[Replay, Steps], object]
+type Play = Callable[[Replay, Steps], object]
 
 
 def windows_of(

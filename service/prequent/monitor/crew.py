@@ -9,6 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Protocol
 
+lazy from loky import ProcessPoolExecutor
+lazy from loky.backend import get_context
+
 from prequent.core.cores import side_by_side, thread_count
 from prequent.errors import PrequentError
 
@@ -76,9 +79,6 @@ class Helpers:
 
     def submit(self, work: Callable[[Any], Any], piece: Any) -> Future[Any]:
         if self._pool is None:
-            from loky import ProcessPoolExecutor
-            from loky.backend import get_context
-
             # It tells of replacing a helper that has grown, which nobody need act on.
             warnings.filterwarnings("ignore", module=r"loky\.")
             self._pool = ProcessPoolExecutor(

@@ -40,7 +40,7 @@ class DataTable:
     time: str | None = None
 
     @classmethod
-    def read(cls, source: Any, options: ExpandOptions) -> "DataTable":
+    def read(cls, source: Any, options: ExpandOptions) -> DataTable:
         how = cast(ReadOptions, {name: v for name, v in options.items() if name in READING})
         check_options(how, {})
         inputs = find_inputs([source])

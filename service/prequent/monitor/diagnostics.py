@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -20,9 +20,8 @@ from prequent.reporting import calibration, comparison
 from prequent.reporting import reliability as corp
 from prequent.reporting.table import Table
 from prequent.reporting.tally import whole
-
-if TYPE_CHECKING:
-    from prequent.engine.replay import Replay
+lazy from prequent.engine.replay import Replay
+lazy from prequent.monitor.layouts import replays
 
 _ROWS_AT_ONCE = 20_000
 _EVEN_LEVELS = (np.arange(100) + 0.5) / 100
@@ -31,15 +30,13 @@ _EVEN_LEVELS = (np.arange(100) + 0.5) / 100
 class _Originals:
     """The forecasts behind some scored rows. It takes `task` as those rows give it."""
 
-    def __init__(self, replay: "Replay") -> None:
+    def __init__(self, replay: Replay) -> None:
         self.timeline, self._replay = replay.timeline, replay
         self._serials = self.timeline.tasks["serial"].to_numpy()
 
     @classmethod
-    def each(cls, view: View, rows: pl.DataFrame) -> Iterator[tuple["_Originals", pl.DataFrame]]:
+    def each(cls, view: View, rows: pl.DataFrame) -> Iterator[tuple[_Originals, pl.DataFrame]]:
         """The rows, in order of round and in runs that fit in memory."""
-        from prequent.monitor.layouts import replays
-
         for replay, rounds in replays(view):
             source = cls(replay)
             own = rows.filter(pl.col("round").is_in(rounds.tolist()))

@@ -50,11 +50,11 @@ class Submissions:
     timeline: Timeline
 
     @classmethod
-    def of(cls, view: View, inputs: Inputs) -> "Submissions":
+    def of(cls, view: View, inputs: Inputs) -> Submissions:
         return cls(view, Timeline(inputs, weigh_scenarios=False, intervals=True))
 
     @classmethod
-    def at(cls, view: View, origin: Moment | None) -> Iterator["Submissions"]:
+    def at(cls, view: View, origin: Moment | None) -> Iterator[Submissions]:
         """Those of the rounds that `View.at` would choose, a few rounds at a time."""
         view = view.at(origin, [])
         versions = Versions(view)
@@ -68,7 +68,7 @@ class Submissions:
                 return
 
     @classmethod
-    def of_samples(cls, view: View, inputs: Inputs) -> "Submissions":
+    def of_samples(cls, view: View, inputs: Inputs) -> Submissions:
         """Samples alone, including those that a model's quantiles for the task would outrank."""
         sampled = inputs.forecasts.filter(pl.col("form").is_in([Samples.name, RETRACTED]))
         narrowed = replace(inputs, forecasts=sampled, outcomes=inputs.outcomes.clear())

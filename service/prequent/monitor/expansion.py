@@ -5,6 +5,9 @@ from typing import Any, Unpack, cast
 from prequent.expansion.options import ExpandOptions, check_options
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.table import Table
+lazy from prequent.expansion.planning import Request
+lazy from prequent.monitor import expand_once, expand_rolled, expansion_record
+lazy from prequent.monitor.data_table import DataTable
 
 
 def expand(self: Workspace, data: Any, formula: str, **options: Unpack[ExpandOptions]) -> Table:
@@ -15,10 +18,6 @@ def expand(self: Workspace, data: Any, formula: str, **options: Unpack[ExpandOpt
     known then. The table has the newest predictions and the fitted weights.
     """
     # The fitting libraries take seconds to load, and no other operation needs them.
-    from prequent.expansion.planning import Request
-    from prequent.monitor import expand_once, expand_rolled, expansion_record
-    from prequent.monitor.data_table import DataTable
-
     options = cast(ExpandOptions, {k: v for k, v in options.items() if v is not None})
     check_options(options)
     table = DataTable.read(data, options)

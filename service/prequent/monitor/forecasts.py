@@ -25,6 +25,8 @@ from prequent.reporting.selection import Moment, Scope, Selection, listed
 from prequent.reporting.table import Table, by_target, stacked
 from prequent.reporting.tally import Sums
 from prequent.store.publications import published
+lazy from prequent.monitor.envelopes import Submissions
+lazy from prequent.monitor.layouts import replays
 
 _WEIGHTS = ("target", "origin", "scenario", "model", "weight")
 _MOST_LEVELS = 1000
@@ -104,8 +106,6 @@ def _as_published(scope: Scope, piece: Publication, levels: Floats | None) -> pl
 
 
 def _submitted(view: View, origin: Moment | None, levels: Floats | None) -> Iterator[pl.DataFrame]:
-    from prequent.monitor.envelopes import Submissions
-
     for given in Submissions.at(view, origin):
         timeline, rows = given.timeline, given.named
         scenario = ["scenario"] if any(timeline.roster.scenarios) else []
@@ -190,8 +190,6 @@ def _voices(view: View) -> Iterator[pl.DataFrame]:
 
 def _scenario_voices(view: View) -> Iterator[pl.DataFrame]:
     """The results keep each model's weight in a task. Its scenarios' shares are in the inputs."""
-    from prequent.monitor.layouts import replays
-
     for replay, _ in replays(view):
         timeline, roster = replay.timeline, replay.timeline.roster
         chosen = view.scope.named(timeline.tasks.filter("combined"), roster.series)

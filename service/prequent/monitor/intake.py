@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias, Unpack, cast
+from typing import Any, Unpack, cast
 
 import polars as pl
 
@@ -20,7 +20,7 @@ from prequent.reporting.selection import listed
 from prequent.store import batches, blocks, targets, windows
 from prequent.store.database import Database
 
-Read: TypeAlias = Callable[[ReadOptions, reading.Context], Delivery]
+type Read = Callable[[ReadOptions, reading.Context], Delivery]
 
 
 class IngestOptions(ReadOptions, total=False):

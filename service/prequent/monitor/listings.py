@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import msgspec
 import polars as pl
@@ -20,9 +20,7 @@ from prequent.store import batches as ledger
 from prequent.store import inputs
 from prequent.store import runs as history
 from prequent.store import targets as stored_targets
-
-if TYPE_CHECKING:
-    from prequent.monitor.layouts import Versions
+lazy from prequent.monitor.layouts import Versions
 
 
 def targets(self: Workspace, *, target: Names = None) -> Table:
@@ -108,9 +106,7 @@ def late(self: Workspace, **selection: Unpack[Selection]) -> Table:
     return Table(stacked(frames, ("target", "origin", "time", "model", "issued_at")))
 
 
-def _stored(view: View) -> "Versions":
-    from prequent.monitor.layouts import Versions
-
+def _stored(view: View) -> Versions:
     return Versions(view)
 
 

@@ -5,8 +5,11 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+lazy import numpy as np
+
 from prequent.core.cores import one_blas_thread
 from prequent.monitor.crew import ClusterError
+lazy from prequent.engine.results import ALGORITHM
 
 # Besides prequent, the libraries whose releases can differ in the last bit of a result.
 _PACKAGES = ("prequent", "numpy", "scipy", "polars")
@@ -25,8 +28,6 @@ class Parcel:
 @cache
 def release() -> str:
     """All that two processes must share to give the same results."""
-    from prequent.engine.results import ALGORITHM
-
     return ", ".join([*(f"{name} {version(name)}" for name in _PACKAGES), f"algorithm {ALGORITHM}"])
 
 
@@ -41,8 +42,6 @@ def prequent_task(leaders_release: str, parcel: Parcel) -> Parcel:
     """Every task checks the release, since a worker may join in mid-run."""
     if leaders_release != release():
         raise refusal("A worker", release(), leaders_release)
-    import numpy as np
-
     work, piece, on_errors = parcel.open()
     with np.errstate(**on_errors), one_blas_thread():
         return Parcel(work(piece))

@@ -22,6 +22,7 @@ from prequent.reporting.table import Table, stacked
 from prequent.store import inputs, models
 from prequent.store.results import Results
 from prequent.store.targets import StoredTarget
+lazy from prequent.ingest.moments import parse_period
 
 _GROUPINGS = ("horizon", "origin", "time", "series", "scenario")
 
@@ -45,11 +46,11 @@ class View:
     def inputs(self) -> Inputs:
         return inputs.read(self.connection, self.stored.id, self.scope.target)
 
-    def scoped(self, **changes: Any) -> "View":
+    def scoped(self, **changes: Any) -> View:
         """The same target, with those fields of its scope changed."""
         return replace(self, scope=replace(self.scope, **changes))
 
-    def until(self, tick: int) -> "View":
+    def until(self, tick: int) -> View:
         return self.scoped(last=min(self.scope.last, tick))
 
     def tick(self, as_of: Moment | None) -> int:
@@ -60,7 +61,7 @@ class View:
         """The positions of the selected origins."""
         return np.flatnonzero((origins >= self.scope.first) & (origins <= self.scope.last))
 
-    def at(self, origin: Moment | None, origins: Sequence[int]) -> "View":
+    def at(self, origin: Moment | None, origins: Sequence[int]) -> View:
         """Narrowed to one origin. None means the newest, unless a range of them is selected."""
         scope = self.scope
         if origin is None and scope.every_round and len(origins):
@@ -136,8 +137,6 @@ def check_models(connection: sa.Connection, patterns: Sequence[str]) -> None:
 
 def period(moment: Moment, clock: Clock) -> tuple[int, int]:
     """The first and last tick that a moment covers: a date covers the timestamps of its day."""
-    from prequent.ingest.moments import parse_period
-
     return parse_period(str(moment), clock)
 
 

@@ -17,6 +17,9 @@ from prequent.reporting.wording import counted
 from prequent.store import ongoing, runs, targets
 from prequent.store.ongoing import Ongoing, Replayed
 from prequent.store.targets import StoredTarget
+lazy from prequent.monitor.cluster import joined
+lazy from prequent.monitor.computation import compute
+lazy from prequent.store.results import Results
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -49,7 +52,7 @@ def recalibrate(
     *,
     full: bool = False,
     target: Names = None,
-    cluster: "str | Client | None" = None,
+    cluster: "str | Client | None" = None,  # noqa: UP037 (its signature is read without Dask)
 ) -> RunSummary:
     """Replays each target from the earliest round that has changed, or with `full` from the first.
 
@@ -77,13 +80,11 @@ def _summary(workspace: Workspace, run: Ongoing) -> RunSummary:
 
 
 @contextmanager
-def _hired(workspace: Workspace, cluster: "str | Client | None") -> Iterator[Crew]:
+def _hired(workspace: Workspace, cluster: str | Client | None) -> Iterator[Crew]:
     if cluster is None:
         with closing(Helpers()) as helpers:
             yield helpers
         return
-    from prequent.monitor.cluster import joined
-
     heed = partial(workspace.progress, "Waiting for the cluster", 0, 1)
     with joined(cluster, workspace.database, heed) as crew:
         yield crew
@@ -106,9 +107,6 @@ def settle(
     workspace: Workspace, run: Ongoing, name: str, waiting: Callable[[], None] | None = None
 ) -> None:
     """Computes and stores one target, unless that has been done. So it is safe to repeat."""
-    from prequent.monitor.computation import compute
-    from prequent.store.results import Results
-
     while True:
         with turn_at(workspace, name, waiting):
             with workspace.database.read() as connection:

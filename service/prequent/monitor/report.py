@@ -1,7 +1,7 @@
 """The periodic report, and its charts."""
 
 import os
-from typing import TYPE_CHECKING, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import polars as pl
 
@@ -9,11 +9,11 @@ from prequent.engine.clock import EARLIEST, LATEST
 from prequent.monitor.queries import View, query, select
 from prequent.monitor.workspace import Workspace
 from prequent.reporting.selection import Moment, Selection
-
-if TYPE_CHECKING:
-    from prequent.reporting.charts.chart import Chart
-    from prequent.reporting.report.document import Report
-    from prequent.reporting.report.dossier import Dossier
+lazy from prequent.monitor.dossiers import Request, completed, dossier
+lazy from prequent.reporting.charts.chart import Chart
+lazy from prequent.reporting.charts.palette import colours
+lazy from prequent.reporting.report.document import Report, prepare
+lazy from prequent.reporting.report.dossier import Dossier
 
 _ROWS_IN_A_PAGE = 120_000
 
@@ -34,16 +34,12 @@ def report(
     as_of: Moment | None = None,
     series: str | None = None,
     **selection: Unpack[Selection],
-) -> "Report":
+) -> Report:
     """Findings, charts and tables for each target. `output` is an .html or .md file to write.
 
     Changes are counted from the round at `since`. `as_of` leaves out all that was not known then.
     `series` names the one to show first, its keys joined by " / ".
     """
-    from prequent.monitor.dossiers import Request, completed, dossier
-    from prequent.reporting.charts.palette import colours
-    from prequent.reporting.report.document import Report, prepare
-
     if output is not None:
         prepare(output)
     with query(self, selection) as found:
@@ -95,7 +91,7 @@ def contents(self: Workspace) -> dict[str, Contents]:
 
 def chart(
     self: Workspace, name: str, *, as_of: Moment | None = None, **selection: Unpack[Selection]
-) -> "Chart":
+) -> Chart:
     """One of the report's charts, such as "fan", "pit", "coverage" or "weights".
 
     It shows itself in a notebook, and `save` writes it as SVG or PNG.

@@ -30,7 +30,7 @@ class Source:
     scales: Callable[[], Scales] | None = None
 
     @classmethod
-    def stored(cls, view: View) -> "Source":
+    def stored(cls, view: View) -> Source:
         span = (view.scope.first, view.scope.last)
         pieces = partial(scores.pieces, view.connection, view.stored.id, *span)
         return cls(view, view.catalogue.roster, pieces, cache(view.results.scales))
@@ -61,7 +61,7 @@ class Scored:
         self._wanted_series = self._scope.wanted_series(keys)
 
     @classmethod
-    def together(cls, sources: Iterable[Source]) -> list["Scored"]:
+    def together(cls, sources: Iterable[Source]) -> list[Scored]:
         alike: dict[object, list[Source]] = {}
         for source in sources:
             target = source.view.scope.target

@@ -20,6 +20,9 @@ from prequent.reporting.tally import Chunks
 from prequent.reporting.verdict import UNJUDGED
 from prequent.reporting.wording import counted
 from prequent.store.spool import Spool
+lazy from prequent.engine.scoring import Scoring
+lazy from prequent.monitor.layouts import replays, windows_in
+lazy from prequent.monitor.log import beside_alarms
 
 _CALIBRATION = ("n", "verdict", "z_mean", "z_sd", "coverage_50", "coverage_90", "coverage_95")
 
@@ -53,9 +56,6 @@ class Judged:
     def _afresh(
         self, view: View, spool: Spool, release: Release | None, as_of: Moment | None, *, log: bool
     ) -> Source:
-        from prequent.engine.scoring import Scoring
-        from prequent.monitor.layouts import replays, windows_in
-
         moment, kept, history, negative = view.tick(as_of), [], None, 0
         for replay, rounds in replays(view.until(moment)):
             timeline, history = replay.timeline, replay.timeline.history
@@ -126,14 +126,12 @@ def scores(self: Workspace, *, baseline: str | None = None, **judging: Unpack[Ju
             )
             for scored in judged.batches
         ]
-        chosen = map(Scored.of_models, judged.batches, frames)
+        chosen = map(Scored.of_models, judged.batches, frames, strict=True)
         return judged.table(chosen, leaderboard.COLUMNS, leaderboard.brief)
 
 
 def calibration(self: Workspace, **judging: Unpack[Judging]) -> Table:
     """Whether each model's stated uncertainty has been true: a verdict, with its figures."""
-    from prequent.monitor.log import beside_alarms
-
     with query(self, selection_of(judging)) as found:
         judged = Judged(found, judging)
         frames = judged.summaries(diagnostics.calibration)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import groupby
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import polars as pl
 import sqlalchemy as sa
@@ -20,7 +20,7 @@ from prequent.store import copies, jobs, outbox, tokens
 # A job is overdue once it has not finished this long after its time.
 PATIENCE = timedelta(hours=1)
 
-Health: TypeAlias = Literal["failing", "overdue", "ok"]
+type Health = Literal["failing", "overdue", "ok"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def health(workspace: Workspace) -> Health:
     """The worst state that any job is in."""
     with workspace.database.read() as connection:
         states = [_state(job, workspace.now()) for job in _in_order(connection)]
-    return min(states, key=get_args(Health).index, default="ok")
+    return min(states, key=get_args(Health.__value__).index, default="ok")
 
 
 def _in_order(connection: sa.Connection) -> list[jobs.Job]:

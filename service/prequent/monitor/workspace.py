@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from datetime import UTC, datetime
 from difflib import get_close_matches
-from typing import Self, TypeAlias
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -18,7 +18,7 @@ from prequent.store.database import Database
 from prequent.store.targets import StoredTarget
 
 # Told what is being done, how much of it is finished, and how much there is.
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 
 class Workspace:

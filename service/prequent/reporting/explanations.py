@@ -58,7 +58,7 @@ class Record:
     def mean(self, name: str) -> float:
         return float(np.nanmean(self[name]))
 
-    def between(self, first: int, last: int) -> "Record":
+    def between(self, first: int, last: int) -> Record:
         rounds = self._columns["round"]
         return Record(self._columns, slice(*np.searchsorted(rounds, [first, last + 1])))
 
@@ -222,7 +222,7 @@ def _worst(group: Floats, measure: _Measure, name: Callable[[int], str]) -> str 
     if not known.any():
         return None
     least = int(group.min())
-    place, figure = group[known] - least, measure.figure[known]
+    place, figure = group[known].astype(np.int64) - least, measure.figure[known]
     counts = np.bincount(place)
     groups = np.flatnonzero(counts)
     if len(groups) < 2:

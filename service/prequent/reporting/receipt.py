@@ -69,7 +69,7 @@ class Receipt:
     dry_run: bool = False
 
     @classmethod
-    def of(cls, delivery: Delivery, batch_of: Mapping[int, int] | None = None) -> "Receipt":
+    def of(cls, delivery: Delivery, batch_of: Mapping[int, int] | None = None) -> Receipt:
         return cls(
             batches=sorted((batch_of or {}).values()),
             already_stored=sum(source.already_stored for source in delivery.sources),

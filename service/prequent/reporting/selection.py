@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any, Never, TypeAlias, TypedDict, overload
+from typing import Any, Never, TypedDict, overload
 
 import polars as pl
 
@@ -13,8 +13,8 @@ from prequent.engine.records import KEY_SEPARATOR
 from prequent.engine.settings import Target
 from prequent.reporting.table import KEY_MARK
 
-Names: TypeAlias = str | Sequence[str] | None
-Moment: TypeAlias = str | int | date
+type Names = str | Sequence[str] | None
+type Moment = str | int | date
 
 
 def column_of(key: str) -> str:

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeAlias
+from typing import BinaryIO, Literal
 
 import polars as pl
 
 from prequent.errors import UsageError
 from prequent.reporting.files import writing
 
-Format: TypeAlias = Literal["csv", "json"]
+type Format = Literal["csv", "json"]
 
 _TEXT = ("target", "model", "scenario", "role", "verdict", "kind", "state", "source", "answer")
 # Marks a key column until the table is finished.

@@ -1,7 +1,6 @@
 """Scored forecasts added up by group and round, since rounds are the unit of evidence."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from prequent.core.cores import side_by_side
 from prequent.core.dependence import Rounds, ratio
 
 # Gives scored forecasts in chunks of whole tasks, with at least the columns that it is asked for.
-Chunks: TypeAlias = Callable[[Collection[str]], Iterable[pl.DataFrame]]
+type Chunks = Callable[[Collection[str]], Iterable[pl.DataFrame]]
 
 LOW, HIGH = pl.col("pit_low"), pl.col("pit_high")
 

@@ -85,7 +85,7 @@ class Agenda:
     def _recalibrate(self) -> str | None:
         try:
             summary = recalibrate(self.workspace, cluster=self._cluster)
-        except (StoreError, ClusterError):
+        except StoreError, ClusterError:
             raise
         except FAULTS:
             self._recalibrate_each()

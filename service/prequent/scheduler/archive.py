@@ -9,6 +9,7 @@ from prequent.monitor.workspace import Workspace, with_data
 from prequent.scheduler.config import Config
 from prequent.scheduler.notifier import Notifier, message
 from prequent.store import copies
+lazy from prequent.monitor.report import report
 
 _SCHEDULED = "-scheduled"  # A backup that someone made by hand is never pruned.
 _NAMES = {"report": r"report-[\d-]{10}\.html", "backup": rf".*T\d{{6}}Z{_SCHEDULED}\.db"}
@@ -18,8 +19,6 @@ def write_report(
     workspace: Workspace, config: Config, base: Path, notifier: Notifier
 ) -> str | None:
     """One file a day: a later report replaces that day's earlier one, and tells nobody again."""
-    from prequent.monitor.report import report
-
     with workspace.database.read() as connection:
         if not any(stored.readable for stored, _ in with_data(connection)):
             return None

@@ -6,6 +6,8 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+lazy import apprise
+
 from prequent.errors import PrequentError
 from prequent.store.outbox import Message
 
@@ -19,8 +21,6 @@ def check(variable: str) -> None:
 
 def send(variable: str, message: Message) -> str | None:
     """Gives None once the receiver has accepted it, and otherwise what went wrong."""
-    import apprise
-
     service, body = _service(variable), f"{message.body}\n\nid: {message.id}"
     if hasattr(service, "payload_extras"):
         service.payload_extras |= {"id": message.id, "event": message.event}
@@ -50,8 +50,6 @@ def _only_status_codes(record: logging.LogRecord) -> bool:
 
 
 def _service(variable: str) -> Any:
-    import apprise
-
     logging.getLogger("urllib3").setLevel(logging.CRITICAL)
     logging.getLogger("apprise").addFilter(_only_status_codes)
     logging.getLogger("apprise").propagate = False
@@ -72,8 +70,6 @@ def _service(variable: str) -> Any:
 
 def _webhook(url: str, asset: Any) -> Any:
     """Any web address that is no known service's gets JSON."""
-    import apprise
-
     if not re.match("https?://", url):
         return None
     try:

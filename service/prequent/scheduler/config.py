@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
@@ -20,8 +20,8 @@ from prequent.scheduler.cron import Schedule
 
 DEFAULT_FILE = Path("prequent.toml")
 
-Event: TypeAlias = Literal["alarm", "failure", "report"]
-Count: TypeAlias = Annotated[int, Meta(ge=1)]
+type Event = Literal["alarm", "failure", "report"]
+type Count = Annotated[int, Meta(ge=1)]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):

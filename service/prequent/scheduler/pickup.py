@@ -109,7 +109,7 @@ class Pickup:
             if len(files) > 1:
                 ingest(self._workspace, inputs, dry_run=True, **options)
             receipt = ingest(self._workspace, inputs, **options)
-        except (StoreError, OSError, MemoryError):
+        except StoreError, OSError, MemoryError:
             raise  # No fault of the file's, so it is tried again.
         except FAULTS as error:
             if len(files) > 1:

@@ -1,7 +1,7 @@
 """Arrays, forecasts and the engine's structures, to and from bytes."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,8 +14,6 @@ from prequent.core.forms import FORMS
 from prequent.core.rows import blocks
 from prequent.core.stack import Stack
 from prequent.engine.clock import EARLIEST
-
-T = TypeVar("T")
 
 
 def pack(frame: pl.DataFrame, layout: np.dtype[np.void]) -> NDArray[np.void]:
@@ -44,7 +42,7 @@ def encode(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_plain)
 
 
-def decode(data: bytes, kind: type[T]) -> T:
+def decode[T](data: bytes, kind: type[T]) -> T:
     return msgspec.msgpack.decode(data, type=kind, dec_hook=_restore)
 
 

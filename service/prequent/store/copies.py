@@ -2,13 +2,13 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import sqlalchemy as sa
 
 from prequent.store.schema import copies
 
-Kind: TypeAlias = Literal["backup", "report"]
+type Kind = Literal["backup", "report"]
 
 
 def add(connection: sa.Connection, path: Path, kind: Kind, now: datetime) -> None:

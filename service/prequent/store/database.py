@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from prequent.errors import StoreError
 from prequent.resources import shipped
@@ -210,9 +212,6 @@ def _stated_revision(connection: sa.Connection) -> str:
 
 def migrate(connection: sa.Connection, revision: str) -> None:
     """Brings the schema up to that revision, inside the connection's transaction."""
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
     with _MIGRATING:

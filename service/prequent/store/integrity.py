@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 import sqlalchemy as sa
+lazy from alembic.autogenerate import compare_metadata
+lazy from alembic.migration import MigrationContext
 
 from prequent.engine.clock import EARLIEST, LATEST
 from prequent.engine.results import ALGORITHM, SCORE_ROW, Catalogue
@@ -39,9 +41,6 @@ def _file(connection: sa.Connection) -> Iterator[str]:
 
 def schema_differences(connection: sa.Connection) -> Iterator[str]:
     """Tables and indexes that people have added are their own affair."""
-    from alembic.autogenerate import compare_metadata
-    from alembic.migration import MigrationContext
-
     for change in compare_metadata(MigrationContext.configure(connection), schema.metadata):
         kind, *details = change[0] if isinstance(change, list) else change
         if kind not in ("remove_table", "remove_index"):

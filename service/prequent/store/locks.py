@@ -8,6 +8,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 import xxhash
+lazy from filelock import FileLock, Timeout
 
 # A schema is a store of its own, so it is part of the key.
 ADVISORY_KEY = "hashtextextended(coalesce(current_schema(), '') || '/prequent/' || :name, 0)"
@@ -34,8 +35,6 @@ class FileLocks:
         held.callback(own.release)
         if self._folder is None:
             return True
-        from filelock import FileLock, Timeout
-
         # Names come from users' files, and must not outlive a purge in a file's name.
         lock = FileLock(self._folder / xxhash.xxh3_64_hexdigest(name.encode()))
         try:

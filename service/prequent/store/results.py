@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -15,14 +15,10 @@ from prequent.store import rosters
 from prequent.store.codec import decode, encode
 from prequent.store.schema import checkpoints, issued, results, rounds, scores, weights
 from prequent.store.update import CHECKPOINT_SPACING, RECENT_CHECKPOINTS, REPLAYED, Update
-
-if TYPE_CHECKING:
-    from prequent.engine.digests import Digests
-    from prequent.engine.methods.method import Method
-    from prequent.engine.step import State
-    from prequent.engine.survey import Survey
-
-T = TypeVar("T")
+lazy from prequent.engine.digests import Digests
+lazy from prequent.engine.methods.method import Method
+lazy from prequent.engine.step import State
+lazy from prequent.engine.survey import Survey
 
 
 def _deleting(table: sa.Table, *which: sa.ColumnElement[bool]) -> sa.Delete:
@@ -69,15 +65,13 @@ class Results:
     def catalogue(self) -> Catalogue:
         return self._whole("catalogue", Catalogue)
 
-    def survey(self) -> "Survey":
-        from prequent.engine.survey import Survey
-
+    def survey(self) -> Survey:
         return self._whole("survey", Survey)
 
     def scales(self) -> Scales:
         return self._whole("scales", Scales)
 
-    def _whole(self, column: str, kind: type[T]) -> T:
+    def _whole[T](self, column: str, kind: type[T]) -> T:
         found = self._connection.execute(_WHOLE[column], {"target": self._target_id})
         return decode(found.scalar_one(), kind)
 
@@ -96,8 +90,8 @@ class Results:
         return list(self._connection.scalars(self._select(rounds, "origin")))
 
     def checkpoint(
-        self, fingerprints: "Digests", kind: "type[State[Method]]"
-    ) -> "tuple[int, State[Method] | None]":
+        self, fingerprints: Digests, kind: type[State[Method]]
+    ) -> tuple[int, State[Method] | None]:
         """The latest round that follows only rounds with those fingerprints and can be started
         from, and its state. A fingerprint covers the rounds before it too."""
         same = (rounds.c.target_id == checkpoints.c.target_id) & (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count, groupby, takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -13,10 +13,8 @@ from prequent.engine.scales import Scales
 from prequent.store.codec import encode
 from prequent.store.schema import alarm_events, checkpoints, issued, rounds, scores, weights
 from prequent.store.spool import Shelf, Spooled
-
-if TYPE_CHECKING:
-    from prequent.engine.replay import Played
-    from prequent.engine.survey import Survey
+lazy from prequent.engine.replay import Played
+lazy from prequent.engine.survey import Survey
 
 # Most changes touch the newest rounds. An older one costs at most this many rounds of replay more.
 RECENT_CHECKPOINTS = 3
@@ -31,7 +29,7 @@ class Update:
     """These replace the stored results from round `start` on. Close it when it has been saved."""
 
     def __init__(
-        self, catalogue: Catalogue, survey: "Survey", scales: Scales, start: int, shelf: Shelf
+        self, catalogue: Catalogue, survey: Survey, scales: Scales, start: int, shelf: Shelf
     ) -> None:
         self.catalogue, self.survey, self.scales = catalogue, survey, scales
         self.start, self.count = start, scales.rounds
@@ -41,7 +39,7 @@ class Update:
     def close(self) -> None:
         self.shelf.close()
 
-    def add_round(self, played: "Played", fingerprint: str) -> None:
+    def add_round(self, played: Played, fingerprint: str) -> None:
         """What it issued must be on the shelf."""
         number, origin = played.number, played.heading.origin
         heading = self.shelf.put(encode(played.heading))

@@ -33,5 +33,5 @@ def _unpacked_size(body: bytes) -> int:
         groups = [about.row_group(number) for number in range(about.num_row_groups)]
         columns = [group.column(number) for group in groups for number in range(group.num_columns)]
         return sum(max(16 * each.num_values, each.total_uncompressed_size) for each in columns)
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise HTTPException(422, "The Parquet file is damaged. Send it whole.") from None

@@ -9,9 +9,9 @@ import os
 import socket
 import struct
 import sys
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Address: TypeAlias = tuple[str, int]
+type Address = tuple[str, int]
 
 _SOCK_DIAG, _BY_FAMILY, _REQUEST, _LISTENING, _ALL = 4, 20, 1, 10, 2**32 - 1
 _HEADER = struct.Struct("=IHHII")
@@ -35,7 +35,7 @@ def is_another_account(client: Address | None, server: Address | None) -> bool:
             return found.uid not in (0, os.geteuid())
         # A kernel that does not know even our listening socket has no such table.
         return _find(server, (server[0], 0)) is not None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

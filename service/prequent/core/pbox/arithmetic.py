@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,10 +11,10 @@ from prequent.core.arrays import Floats
 from prequent.core.pbox.edges import Edges
 from prequent.core.rows import quiet
 
-Dependence: TypeAlias = Literal["unknown", "independent", "perfect", "opposite"]
-Binary: TypeAlias = Callable[[Floats, Floats], Floats]
+type Dependence = Literal["unknown", "independent", "perfect", "opposite"]
+type Binary = Callable[[Floats, Floats], Floats]
 # Gives the range of a function over pairs of intervals, which broadcast and need not ascend.
-OnIntervals: TypeAlias = Callable[[Edges, Edges], Edges]
+type OnIntervals = Callable[[Edges, Edges], Edges]
 
 _BLOCK = 128
 _ABOVE = ~np.tri(_BLOCK, dtype=bool)

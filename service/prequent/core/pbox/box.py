@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import inf
-from typing import Any, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from prequent.errors import UsageError
 STEPS = 200
 MOST_STEPS = 2000
 
-Operand: TypeAlias = "PBox | Range"
+type Operand = "PBox | Range"
 
 
 class PBox:
@@ -49,18 +49,18 @@ class PBox:
         self.steps = _checked(min(len(self.left), MOST_STEPS) if steps is None else steps)
 
     @classmethod
-    def enclosing(cls, forecast: Bounded, *, steps: int = STEPS) -> "PBox":
+    def enclosing(cls, forecast: Bounded, *, steps: int = STEPS) -> PBox:
         """What the first of a batch of forecasts, or of envelopes, allows."""
         left, right = enclosing(forecast, even_levels(_checked(steps)))
         return cls(left[0], right[0])
 
     @classmethod
-    def family(cls, name: str, /, *, steps: int = STEPS, **parameters: Range) -> "PBox":
+    def family(cls, name: str, /, *, steps: int = STEPS, **parameters: Range) -> PBox:
         """A named family, each of whose parameters is a number or a pair (least, greatest)."""
         return cls.enclosing(constraints.of_family(name, parameters), steps=steps)
 
     @classmethod
-    def quantiles(cls, levels: ArrayLike, values: ArrayLike, *, steps: int = STEPS) -> "PBox":
+    def quantiles(cls, levels: ArrayLike, values: ArrayLike, *, steps: int = STEPS) -> PBox:
         """Every distribution that has those quantiles."""
         at, stated = np.array(levels, float), np.array(values, float)
         if not _is_box(stated, stated) or at.shape != stated.shape or not _are_levels(at, True):
@@ -76,18 +76,18 @@ class PBox:
         mean: float | None = None,
         variance: float | None = None,
         steps: int = STEPS,
-    ) -> "PBox":
+    ) -> PBox:
         """Every distribution with that range, and with that mean and variance if given."""
         return cls(*constraints.of_moments(minimum, maximum, mean, variance, _checked(steps)))
 
     @classmethod
-    def envelope(cls, boxes: Iterable[Operand]) -> "PBox":
+    def envelope(cls, boxes: Iterable[Operand]) -> PBox:
         """The least p-box that holds all of those, and so any mixture of them."""
         (left, right), steps = _aligned(boxes)
         return cls(left.min(axis=0), right.max(axis=0), steps=steps)
 
     @classmethod
-    def mixture(cls, boxes: Iterable[Operand], weights: ArrayLike | None = None) -> "PBox":
+    def mixture(cls, boxes: Iterable[Operand], weights: ArrayLike | None = None) -> PBox:
         """One of the boxes, picked at random. Weights are relative, and equal by default."""
         (left, right), steps = _aligned(boxes)
         odds = np.ones(len(left)) if weights is None else np.array(weights, float)
@@ -97,7 +97,7 @@ class PBox:
         return cls(*mixed(parts, odds[odds > 0] / odds.sum(), left.shape[1]), steps=steps)
 
     @classmethod
-    def sum(cls, boxes: Iterable[Operand], dependence: sums.Among = "unknown") -> "PBox":
+    def sum(cls, boxes: Iterable[Operand], dependence: sums.Among = "unknown") -> PBox:
         """Many terms at once, by the method of `prequent total`. It is tighter than repeated +."""
         terms, steps = _aligned(boxes)
         _check_choice(dependence, sums.DEPENDENCES)
@@ -121,29 +121,29 @@ class PBox:
         """The least and greatest mean of a distribution between the edges."""
         return _pair(self.left.mean(), self.right.mean())
 
-    def add(self, other: Operand, dependence: Dependence = "unknown") -> "PBox":
+    def add(self, other: Operand, dependence: Dependence = "unknown") -> PBox:
         a, b, dependence, steps = self._with(other, dependence)
         if dependence == "unknown":
             return _made(arithmetic.frechet(np.add, a, b), steps)
         return _made(arithmetic.paired(arithmetic.plus, a, b, dependence), steps)
 
-    def subtract(self, other: Operand, dependence: Dependence = "unknown") -> "PBox":
+    def subtract(self, other: Operand, dependence: Dependence = "unknown") -> PBox:
         return self.add(-_box(other), _REVERSED.get(dependence, dependence))
 
-    def multiply(self, other: Operand, dependence: Dependence = "unknown") -> "PBox":
+    def multiply(self, other: Operand, dependence: Dependence = "unknown") -> PBox:
         a, b, dependence, steps = self._with(other, dependence)
         if dependence == "unknown":
             return _made(arithmetic.frechet_product(a, b), steps)
         return _made(arithmetic.paired(arithmetic.times, a, b, dependence), steps)
 
-    def divide(self, other: Operand, dependence: Dependence = "unknown") -> "PBox":
+    def divide(self, other: Operand, dependence: Dependence = "unknown") -> PBox:
         return self.multiply(_box(other)._reciprocal(), _REVERSED.get(dependence, dependence))
 
-    def apply(self, function: functions.Function) -> "PBox":
+    def apply(self, function: functions.Function) -> PBox:
         """Through a monotone function of an array, such as `numpy.exp`."""
         return _made(functions.mapped(function, self._edges), self.steps)
 
-    def clip(self, minimum: float = -inf, maximum: float = inf) -> "PBox":
+    def clip(self, minimum: float = -inf, maximum: float = inf) -> PBox:
         """With the probability beyond each bound moved onto it."""
         ends = ends_of("(minimum, maximum)", (minimum, maximum))
         return _made(Edges(self.left.clip(*ends), self.right.clip(*ends)), self.steps)
@@ -156,7 +156,7 @@ class PBox:
         *,
         parameter: tuple[float, float] | None = None,
         pieces: int = 50,
-    ) -> "PBox":
+    ) -> PBox:
         """`function(self, other)`, which must be monotone in each argument when the rest are fixed.
 
         With `parameter`, the envelope of `function(self, other, t)` over that range of a fixed t.
@@ -179,7 +179,7 @@ class PBox:
         rising: bool = True,
         minimum: float = -inf,
         maximum: float = inf,
-    ) -> "PBox":
+    ) -> PBox:
         """The envelope over every monotone function through the points (x, y), in that range."""
         ends = ends_of("(minimum, maximum)", (minimum, maximum))
         return _made(functions.through(self._edges, points, *ends, rising=rising), self.steps)
@@ -189,13 +189,13 @@ class PBox:
     __sub__ = subtract
     __truediv__ = divide
 
-    def __rsub__(self, other: Range) -> "PBox":
+    def __rsub__(self, other: Range) -> PBox:
         return _box(other) - self
 
-    def __rtruediv__(self, other: Range) -> "PBox":
+    def __rtruediv__(self, other: Range) -> PBox:
         return _box(other) / self
 
-    def __neg__(self) -> "PBox":
+    def __neg__(self) -> PBox:
         return _made(self._edges.negated(), self.steps)
 
     def __repr__(self) -> str:
@@ -208,7 +208,7 @@ class PBox:
         return Edges(self.left, self.right)
 
     @quiet
-    def _reciprocal(self) -> "PBox":
+    def _reciprocal(self) -> PBox:
         if self.right[-1] <= 0 and self.left[-1] < 0:
             return -(-self)._reciprocal()
         if self.left[0] < 0 or self.right[0] <= 0:
@@ -216,7 +216,7 @@ class PBox:
         return _made(Edges(1 / self.right[::-1], 1 / np.abs(self.left[::-1])), self.steps)
 
     def _with(self, other: Operand, dependence: Dependence) -> tuple[Edges, Edges, Dependence, int]:
-        _check_choice(dependence, get_args(Dependence))
+        _check_choice(dependence, get_args(Dependence.__value__))
         pair = self, _box(other)
         steps = cells = max(box.steps for box in pair)
         # Beside a mere interval, dependence changes nothing.

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from itertools import product
 from math import inf, isfinite
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,13 +13,13 @@ from prequent.core.pbox.edges import Edges, even_levels
 from prequent.core.rows import quiet
 from prequent.errors import UsageError
 
-Range: TypeAlias = float | tuple[float, float]
+type Range = float | tuple[float, float]
 
 
 def ends_of(name: str, given: Range) -> tuple[float, float]:
     try:
         low, high = np.broadcast_to(np.array(given, float), 2).tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     if not low <= high or low == inf or high == -inf:
         raise UsageError(f"{name} is {given!r}. Give a number, or a pair with the lesser first.")

@@ -19,10 +19,10 @@ class Edges(NamedTuple):
     left: Floats
     right: Floats
 
-    def negated(self) -> "Edges":
+    def negated(self) -> Edges:
         return Edges(0 - self.right[..., ::-1], 0 - self.left[..., ::-1])
 
-    def in_steps(self, steps: int) -> "Edges":
+    def in_steps(self, steps: int) -> Edges:
         """Equally likely cells as another number of them, rounded outward."""
         cells = self.left.shape[-1]
         if cells == steps:

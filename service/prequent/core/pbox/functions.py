@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from prequent.core.pbox.edges import Edges
 from prequent.core.rows import quiet
 from prequent.errors import UsageError
 
-Function: TypeAlias = Callable[..., Floats]
+type Function = Callable[..., Floats]
 
 _ROUNDING = 1e-12
 

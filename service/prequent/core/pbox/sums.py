@@ -8,7 +8,7 @@ import heapq
 from collections.abc import Callable
 from functools import cache, partial, reduce
 from math import ceil, log2
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -19,10 +19,10 @@ from prequent.core.envelope import Bounded
 from prequent.core.pbox.arithmetic import frechet_right
 from prequent.core.pbox.edges import Edges, cell_of, enclosing, even_levels
 
-Among: TypeAlias = Literal["unknown", "independent", "perfect"]
+type Among = Literal["unknown", "independent", "perfect"]
 DEPENDENCES: tuple[Among, ...] = ("independent", "perfect", "unknown")
 
-_Ceiling: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
+type _Ceiling = Callable[[Floats, Floats, Floats], Floats]
 
 _STEPS = 1000
 _TAIL_STEPS = 3000

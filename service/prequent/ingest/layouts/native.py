@@ -16,6 +16,7 @@ from prequent.ingest.rows import CDF, Rows, Shape
 from prequent.ingest.spellings import Kind, spell
 from prequent.ingest.table import LINE, SOURCE, Table, column_name
 from prequent.ingest.targets import target_remedy
+lazy from prequent.core.forms import FAMILIES
 
 OUTCOMES = ("outcome", "observed", "observation", "actual")
 TIMES = ("target_end_date", "target_date", "date", "ds", "timestamp")
@@ -219,8 +220,6 @@ def _filled(table: Table, shape: Shape) -> pl.Expr:
 
 
 def _families(table: Table, keys: set[str]) -> Iterator[Shape]:
-    from prequent.core.forms import FAMILIES
-
     known = {
         name: tuple(f"{name}_{each}" if each in keys else each for each in form.parameters)
         for name, form in FAMILIES.items()

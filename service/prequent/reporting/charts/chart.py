@@ -7,15 +7,16 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
+lazy import vl_convert
 
 from prequent.errors import UsageError
 from prequent.reporting.charts.palette import THEME
 from prequent.reporting.files import publish
 
-Spec: TypeAlias = dict[str, Any]
+type Spec = dict[str, Any]
 
 _WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _PANELS_ACROSS = 640, 220, 150, 3
 _NOT_XML = re.compile(r"\\u00(?:0[0-8bcef]|1[0-9a-f])")
@@ -40,7 +41,7 @@ class Chart:
         """The table behind the chart."""
         return next(iter(self.tables.values())).select(pl.exclude("^_.*$"))
 
-    def only(self, *values: str) -> "Chart":
+    def only(self, *values: str) -> Chart:
         """The chart for those values of the column that it follows."""
         assert self.follows is not None
         chosen = pl.col(self.follows).is_in(values)
@@ -80,15 +81,11 @@ class Chart:
         return {"layer": layers, "title": title, "width": _PANEL_WIDTH, "height": _PANEL_HEIGHT}
 
     def svg(self, *, width: int = _WIDTH) -> str:
-        import vl_convert
-
         # XML has no way to write a control character, and a name may hold one.
         spec = _NOT_XML.sub(r"\\ufffd", json.dumps(self.vega_lite(width=width)))
         return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
 
     def png(self, *, width: int = _WIDTH) -> bytes:
-        import vl_convert
-
         return vl_convert.svg_to_png(self.svg(width=width), scale=2)
 
     def save(self, path: str | os.PathLike[str], *, width: int = _WIDTH) -> None:

@@ -1,11 +1,11 @@
 """Colours and type. Pages swap the inks for a dark theme; the hues serve both."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from prequent.engine.settings import COMPOSITE
 
-Colours: TypeAlias = Mapping[str, str]
+type Colours = Mapping[str, str]
 
 INK, MUTED, RULE = "#1c2530", "#5d6875", "#e3e6ea"
 ACCENT, OTHER = "#2f6fb5", "#a9b1ba"

@@ -15,6 +15,7 @@ from prequent.reporting.report import library, summary
 from prequent.reporting.report.dossier import Dossier
 from prequent.reporting.report.figures import figures
 from prequent.reporting.report.findings import Findings, findings
+lazy from prequent.reporting.report.page import page
 
 _PAGES, _MARKDOWN = (".html", ".htm"), (".md", ".markdown")
 _MOST_PANELS = 12
@@ -59,8 +60,6 @@ class Report:
         return summary.markdown(self.dossiers) if self.dossiers else "No round has results.\n"
 
     def html(self) -> str:
-        from prequent.reporting.report.page import page
-
         return page(self)
 
     def write(self, path: str | os.PathLike[str]) -> None:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import polars as pl
 
@@ -14,7 +14,7 @@ from prequent.reporting.report.dossier import Changes, Dossier
 from prequent.reporting.verdict import percent
 from prequent.reporting.wording import counted
 
-Tone: TypeAlias = Literal["good", "bad", "unsure"]
+type Tone = Literal["good", "bad", "unsure"]
 
 _NAMED = 3
 _MOVED = 0.02  # the least change of weight that is worth a mention

@@ -45,7 +45,7 @@ class Activity:
         return cls(scope.of_models(sent), _by_point(asked), origins)
 
     @classmethod
-    def joined(cls, parts: Iterable[Self]) -> "Activity":
+    def joined(cls, parts: Iterable[Self]) -> Activity:
         own = list(parts)
         return Activity(
             pl.concat(part.sent for part in own),

@@ -7,6 +7,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+lazy import vl_convert
+
 from prequent.errors import PrequentError
 from prequent.reporting.files import publish
 
@@ -30,8 +32,6 @@ def _bundled() -> str:
     # RuntimeError is for an account with no home. A cache that cannot be used only costs time.
     with suppress(OSError, RuntimeError):
         return kept.expanduser().read_text(encoding="utf-8")
-    import vl_convert
-
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     with suppress(PrequentError, RuntimeError):
         publish(kept.expanduser(), script.encode())

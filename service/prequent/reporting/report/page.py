@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import msgspec
@@ -30,9 +30,7 @@ from prequent.reporting.report.findings import (
 )
 from prequent.reporting.report.summary import QUESTIONS
 from prequent.reporting.wording import counted
-
-if TYPE_CHECKING:
-    from prequent.reporting.report.document import Report
+lazy from prequent.reporting.report.document import Report
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("tables.js", "charts.js", "mixture.js", "sliders.js", "page.js")
@@ -70,7 +68,7 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def page(report: "Report", live: Live | None = None) -> str:
+def page(report: Report, live: Live | None = None) -> str:
     """Words and tables are plain HTML, which shows at once. A script then draws the charts."""
     own = "\n".join(_asset(name) for name in _SCRIPTS)
     sections = [_section(dossier, report) for dossier in report.dossiers]
@@ -123,7 +121,7 @@ def _text(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _section(dossier: Dossier, report: "Report") -> dict[str, Any]:
+def _section(dossier: Dossier, report: Report) -> dict[str, Any]:
     charts = figures(dossier, report.colours)
     settings = msgspec.structs.asdict(dossier.target.settings)
     return {
