@@ -94,7 +94,7 @@ def prequent(store):
     """Runs the real command on `store`, and checks its exit status."""
     from typer.testing import CliRunner
 
-    from prequent_cli.main import app
+    from prequent_cli.application import app
 
     def run(*words, status=0, input=None):
         arguments = [str(word) for word in words]

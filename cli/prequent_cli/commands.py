@@ -58,7 +58,11 @@ class _Command(_SparingConversion, TyperCommand):
 
 def group(summary: str = "") -> typer.Typer:
     return typer.Typer(
-        cls=Listing, help=summary or None, no_args_is_help=True, rich_markup_mode=None
+        cls=Listing,
+        help=summary or None,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
     )
 
 
@@ -101,7 +105,7 @@ def command[F: Callable[..., None]](app: typer.Typer, name: str | None = None) -
 
         run.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
-        app.command(name, cls=_Command)(run)
+        app.command(name or function.__name__.replace("_", "-"), cls=_Command)(run)
         return function
 
     return register

@@ -4,70 +4,19 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
-lazy from importlib.metadata import version
 
 import typer
 
-from prequent_cli import (
-    alarms,
-    backtest,
-    bounds,
-    demo,
-    expand,
-    export,
-    ingest,
-    mending,
-    operations,
-    questions,
-    report,
-    running,
-    service,
-    settings,
-    tables,
-)
-from prequent_cli.commands import Listing, add_section
-from prequent_cli.options import Db
-
-app = typer.Typer(
-    cls=Listing, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+from prequent_cli import alarms, running, tables
+lazy from prequent_cli.application import app
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"prequent {version('prequent')}")
-        raise typer.Exit
-
-
-@app.callback()
-def prequent(
-    db: Db = None,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Combine competing forecasts, and check that their stated uncertainty is true.
-
-    New here? Start with: prequent demo
-    """
-
-
-add_section(app, "Load and compute", demo.app, expand.app, running.app, ingest=ingest.app)
-add_section(app, "Results", tables.app, alarms.app, backtest.app, report.app, export=export.app)
-add_section(app, "Tails and what-ifs", questions.app, bounds.app)
-add_section(
-    app, "Settings", targets=settings.targets, models=settings.models, scenarios=questions.scenarios
-)
-add_section(app, "Mend mistakes", mending.app, retract=mending.retract)
-add_section(
-    app,
-    "Service and upkeep",
-    service.app,
-    operations.app,
-    tokens=operations.tokens,
-    db=operations.db,
-)
+def _offering(words: list[str]) -> typer.Typer:
+    """Typer builds every command that it knows, so the shortest are run from their own part."""
+    for part in (tables.app, running.app, alarms.app):
+        if any(words[:1] == [each.name] for each in part.registered_commands):
+            return part
+    return app
 
 
 def main() -> None:
@@ -78,6 +27,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale lacks
     try:
-        app()
+        _offering(sys.argv[1:])()
     finally:
         gc.freeze()

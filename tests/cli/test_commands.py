@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import typer.main
 
-from prequent_cli.main import app
+from prequent_cli.application import app
 from prequent_cli.options import numbers
 
 HEADER = "target,model,origin,time,mean,sd\n"
@@ -177,9 +177,8 @@ def test_each_command_has_an_example_that_parses(path, command):
 
 
 def test_help_loads_no_heavy_library():
-    code = (
-        "import sys, prequent_cli.main; print({'numpy', 'polars', 'sqlalchemy'} & set(sys.modules))"
-    )
+    code = "import sys, prequent_cli.application, prequent_cli.main\n"
+    code += "print({'numpy', 'polars', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 
 from docs.pages import REWRITING
 from prequent.scheduler import config
-from prequent_cli.main import app
+from prequent_cli.application import app
 
 _TOOLS = "cat cp cut env grep head ls mkdir mv printf rm sed sort tail touch wc"
 _PRELUDE = r"""

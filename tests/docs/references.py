@@ -7,7 +7,7 @@ from typing import get_args, is_typeddict
 import typer
 
 from prequent import Monitor
-from prequent_cli.main import app
+from prequent_cli.application import app
 
 MARK = "<!-- The rest is generated: REWRITE_DOCS=1 pytest tests/docs -->\n"
 _SHARED_BY = 3

@@ -7,7 +7,7 @@ import sys
 import pandas as pd
 from typer.testing import CliRunner
 
-from prequent_cli.main import app
+from prequent_cli.application import app
 
 CHALLENGER = {
     "cloglog: temperature_f": (0.282, 0.959, 0.0155),
@@ -57,7 +57,7 @@ def test_darwin(tmp_path):
 
 def test_the_fitting_libraries_load_only_when_needed():
     script = (
-        "import sys, prequent_cli.main, prequent.monitor.api\n"
+        "import sys, prequent_cli.application, prequent.monitor.api\n"
         "sys.exit(bool({'statsmodels', 'formulaic'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

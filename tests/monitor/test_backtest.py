@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from prequent.engine.methods import METHODS
 from prequent.errors import PrequentError, UsageError
 from prequent.reporting.backtest import compared
-from prequent_cli.main import app
+from prequent_cli.application import app
 from worlds import normal_world, replayed, score
 
 WORLD = normal_world(0, rounds=20, series=5, bias=[0, 2, 2.5], error=0.2)

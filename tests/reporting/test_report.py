@@ -221,7 +221,8 @@ def test_models_that_meet_in_any_target_never_share_a_colour():
 
 def test_other_commands_do_not_load_the_report(filled, filled_store):
     script = (
-        "import sys; from prequent_cli.main import app; app(['scores'], standalone_mode=False);"
+        "import sys; from prequent_cli.application import app;"
+        "app(['scores'], standalone_mode=False);"
         "heavy = ('jinja2', 'vl_convert', 'prequent.reporting.report');"
         "print([name for name in sys.modules if name.startswith(heavy)])"
     )

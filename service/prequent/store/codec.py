@@ -29,11 +29,13 @@ def unpack(data: bytes | memoryview, layout: np.dtype[np.void]) -> pl.DataFrame:
     records = np.frombuffer(data, layout)
     columns = {name: np.empty(len(records), layout[name]) for name in layout.names or ()}
 
-    def transpose(run: slice) -> None:
-        for name, column in columns.items():
-            column[run] = records[name][run]
+    def transpose(share: slice) -> None:
+        for run in blocks(share.stop - share.start, width=layout.itemsize // 8):
+            for name, column in columns.items():
+                column[share][run] = records[name][share][run]
 
-    for_each(transpose, blocks(len(records), width=layout.itemsize // 8))
+    # Shares are large, or a reader would queue behind the threads that add up what it has read.
+    for_each(transpose, blocks(len(records), width=1))
     moments = pl.col(pl.Int64)
     return pl.DataFrame(columns).with_columns(pl.when(moments != EARLIEST).then(moments))
 
