@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 from prequent.core.forms import FORMS
+from prequent.core.probit_curve import ProbitCurve, grid_at
 from prequent.core.rows import rank
 from prequent.core.scores import STANDARD_LEVELS
 from prequent.core.stack import Stack
@@ -226,3 +228,27 @@ def test_a_quantile_at_level_zero_is_the_floor(make):
 
 def test_the_first_two_quantiles_cannot_cross(make):
     assert list(make("quantiles", [[2, 1, 5]], [0.1, 0.5, 0.9]).faults())
+
+
+def test_a_value_on_the_border_of_two_bins_has_the_cell_of_either(make):
+    form = make("histogram", [[0, 1, 4, 1, 3, 5, 0.2, 0.5, 0.3]] * 2)
+    border_and_gap = np.array([1, 3.5])
+    assert_allclose(form.cell(border_and_gap, upper=False), [[0, 0.7], [0.2, 0.7]])
+    assert_allclose(form.cell(border_and_gap, upper=True), [[0.2, 0.7], [0.7, 0.7]])
+
+
+def test_a_bound_cuts_the_tail_that_was_given_its_least_slope():
+    bounds = np.array([-1.0]), np.array([2.0])
+    curve = ProbitCurve(grid_at((-1.0, 1.0)), np.array([[0.0, 0]]), bounds, least_tail_slope=2)
+    z = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+    values = (2 * (z - z.clip(-1, 1))).clip(-1, 2)
+    assert_allclose([curve.mean(), curve.variance()], [[values.mean()], [values.var()]], atol=1e-4)
+
+
+def test_a_table_has_a_density_up_to_its_bounds_and_none_beyond():
+    z = np.array([-1.0, 0, 1])
+    form = FORMS["tabulated"].at(np.r_[0, stats.norm.cdf(z), 1], np.array([[-2, *z, 2]] * 6))
+    found = form.log_density(np.array([-2.1, -2, -1.5, 1.5, 2, 2.1]))
+    # A bound holds the mass that it cuts off, and so has no density.
+    inside = stats.norm.logpdf(1.5)
+    assert_allclose(found, [-np.inf, np.nan, inside, inside, np.nan, -np.inf])

@@ -1,5 +1,7 @@
 """The records behind weights and corrections, on values worked by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,11 +11,12 @@ from prequent.core.arrays import in_runs
 from prequent.core.consensus import Consensus
 from prequent.core.corrections import KINDS, Corrections, Pool, Proposals
 from prequent.core.dependence import Rounds
-from prequent.core.ledger import Ledger, Lesson
+from prequent.core.ledger import Fading, Ledger, Lesson
 from prequent.core.merit import steadiness
+from prequent.core.odds import Odds
 from prequent.core.outline import JUDGED, loss
 from prequent.core.scores import STANDARD_LEVELS
-from prequent.core.skill import Record, Skill
+from prequent.core.skill import Record, Skill, _change
 from prequent.core.stretch import Reaches
 from prequent.core.team import team
 
@@ -122,3 +125,55 @@ def test_hits_that_were_rarer_than_stated_are_worth_no_more_than_the_others():
 def test_a_run_ends_before_the_item_that_fills_it():
     runs = in_runs(np.arange(5), np.full(5, 4.0), 10)
     assert [run.tolist() for run in runs] == [[0, 1], [2, 3], [4]]
+
+
+def test_weights_among_like_members_solve_the_stated_equation():
+    distance = np.array([[0, 0.03, 1], [0.03, 0, 1], [1, 1, 0]])
+    excess, evidence = np.array([0, 0.01, 0.02]), np.full(3, 180.0)
+    found = team(Record(excess, evidence, distance), np.ones(3), sharpness=60, alike=0.1)
+    start = 1 / np.exp(-distance / 0.02).sum(axis=1)
+    mild = start * np.exp(-12 * excess)
+    sharp = (np.exp(found.log_weight) - 0.25 * mild / mild.sum()) / 0.75
+    overlap = np.exp(-distance / 0.1) @ sharp * 180 / (180 + 20)
+    expected = start * np.exp(-60 * (excess + 0.1 * overlap))
+    assert_allclose(sharp, expected / expected.sum(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("surprise", "share"), [(0.5, 0), (0.75, 0.2), (2, 4 / 5**0.5 - 1)])
+def test_a_change_of_form_counts_from_one_standard_error_which_has_a_floor(surprise, share):
+    # The change is half the surprise, and its standard error half of hypot(change, 0.5).
+    one = np.ones(1)
+    found = _change(np.array([[surprise]]), one[:, None], kept=0 * one, recent=one, one=1)
+    assert found.item() == pytest.approx(share * surprise / 2)
+
+
+def test_sums_fade_by_the_beats_between_them():
+    old, new = Fading(2, 10, np.array([[8.0]])), Fading(2, 14, np.array([[1.0], [5]]))
+    for both in (old + new, new + old):
+        assert (both.newest, both.sums.tolist()) == (14, [[8 / 4 + 1], [5]])
+
+
+def test_a_series_own_bias_and_spread_are_shrunk_towards_those_of_all():
+    scale, pool = POOL.scale.item(), Pool(POOL.quantiles[[0, 0]], POOL.bounds[[0, 0]])
+    made = Proposals(np.zeros(2), np.zeros((2, len(KINDS), 7)), np.zeros((2, len(KINDS))))
+    told = replace(lesson((10 + scale * np.array([1.5, -0.5]), 1)), series=PAIR)
+    taught = Corrections().taught(told, pool, made)
+    assert taught.arrived == 2
+    offered = taught.settled().propose(PAIR, 0 * PAIR, np.ones(2), beat=1).offered
+    assert_allclose(offered[:, KINDS.index("local_bias"), 0], np.array([1, -1]) / (1 + 8))
+    assert_allclose(np.exp(offered[:, KINDS.index("local_spread"), 1]), [17.5 / 17, 16.5 / 17])
+
+
+def test_base_rates_count_a_revised_outcome_once(make):
+    def taught(*entries):
+        pool = make("categories", [[0.2, 0.5, 0.3]], "abc")
+        return Odds.taught(lesson(*entries), pool, np.zeros((1, 3)), np.zeros((1, 3)))
+
+    both = taught(([0], 1)) + taught(([2], 1), ([0], -1))
+    assert_allclose(both.rates.sums, [[0, 0.2, 0.2], [0, 0.5, 0], [1, 0.3, 0.3]])
+
+
+def test_a_share_from_few_rounds_is_worth_less_by_students_t():
+    hits, sizes = np.full((4, 1), 50.0), np.full((4, 1), 100.0)
+    _, worth = Rounds(ZERO, np.ones(4, int)).shares(hits, sizes, np.array([0.5]))
+    assert worth.item() == pytest.approx(400 / (1 + 1.8 / (1.5 * 3)) ** 2)

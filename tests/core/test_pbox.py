@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 from prequent import PBox, UsageError
-from prequent.core.pbox.sums import total
+from prequent.core.pbox.sums import _under_independence, total
 
 INF = np.inf
 LEVELS = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
@@ -242,3 +242,26 @@ def test_what_cannot_be_bounded_is_refused(make_it, message):
 def test_a_product_keeps_a_sign_that_only_the_last_cell_reaches():
     box = PBox([-3, -2, -1], [-3, -2, 5])
     assert_allclose((box * box).quantile(1.0)[1], 25)
+
+
+def test_the_cdf_counts_the_steps_that_lie_on_the_value():
+    assert PBox([0, 1, 2, 3], [1, 2, 3, 4]).cdf(2) == (0.5, 0.75)
+
+
+def test_dependence_matters_beside_a_box_with_one_flat_edge():
+    box = PBox([0, 0], [1, 5], steps=2)
+    assert box.add(box, "perfect").right.tolist() == [2, 10]
+    assert box.add(box, "opposite").right.tolist() == [6, 6]
+
+
+def test_a_function_may_reach_infinity_on_one_edge_but_not_over_a_whole_step():
+    assert PBox([0, 0], [np.e, INF], steps=2).apply(np.log).right.tolist() == [1, INF]
+    assert PBox([1, np.e], [INF, INF], steps=2).apply(np.log).left.tolist() == [0, 1]
+    with pytest.raises(UsageError, match="infinite over a whole step"):
+        PBox([0, 1], [0, 2], steps=2).apply(np.log)
+
+
+def test_an_independent_sum_is_bounded_as_often_as_all_its_terms_are():
+    right = np.array([[1, INF], [2, INF]])
+    found = _under_independence(right, np.array([0, 0.5, 1]), np.array([0.2, 0.3]))
+    assert found.tolist() == [3, INF]

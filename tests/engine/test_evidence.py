@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from by_hand import inputs, news, panel, stack
+from prequent import UsageError
 from prequent.core.ledger import Fading
 from prequent.core.outline import JUDGED
 from prequent.core.stack import Stack
+from prequent.engine.inputs import ModelRule
 from prequent.engine.likelihood import log_likelihood
 from prequent.engine.methods.adaptive import _blended, _judge_quantities, _with_spreads
 from prequent.engine.methods.bayes import Bayes
@@ -22,6 +24,7 @@ from prequent.engine.settings import Settings
 from prequent.engine.step import State, next_weights
 from prequent.engine.support import KINDS, Support, suggested_kinds, support
 from prequent.engine.timeline import Timeline
+from prequent.engine.what_if import corners, with_priors
 
 END, PAIR = np.array([99]), np.arange(2)
 
@@ -183,3 +186,39 @@ def test_the_first_composite_of_three_normals(settings, lowest, median):
     list(replay)
     found = replay.issued(PAIR[:1]).composite.quantile(norm.cdf([-2, 0]))
     assert_allclose(found, [[lowest, median]], atol=0.01)
+
+
+def test_a_member_with_no_density_changes_how_its_own_task_alone_is_judged():
+    members = panel("normal", [[[0, 1]], [[0, 0]]])
+    assert_allclose(log_likelihood(members, np.zeros(2)), [norm.logpdf(0), 0])
+
+
+def test_retrospective_calibration_fades_old_news_alike_however_it_is_cut():
+    def taught(*beats):
+        members = panel("normal", [[[-1, 1], [1, 1]]] * len(beats))
+        members = replace(members, tasks=replace(members.tasks, beat=np.array(beats, float)))
+        heard = news(members, [3] * len(beats), composite=stack("normal", [[0, 1]] * len(beats)))
+        return Retrospective().taught(heard, Settings(forgetting=0.5))
+
+    assert_allclose(taught(0, 2).by_model.sums, (1 / 4 + 1) * taught(2).by_model.sums)
+
+
+def test_a_benchmark_is_no_witness_for_a_scenario():
+    rows = [
+        {"model": model, "scenario": scenario, "numbers": [mean, 1]}
+        for model, means in (("a", (1, 4)), ("b", (9, 2)))
+        for scenario, mean in zip(("boom", "bust"), means, strict=True)
+    ]
+    given = replace(inputs(rows, [{"value": 2}]), rules=[ModelRule("b", "benchmark", None)])
+    assert log_odds(Timeline(given)) == pytest.approx((2**2 - 1**2) / 2)
+
+
+def test_a_what_if_gives_each_prior_to_a_scenario_or_else_to_a_model():
+    given = with_priors(inputs([{}]), {"boom": 0.3, "a": 2}, {"boom", "bust"})
+    assert (given.scenario_priors, given.rules) == ({"boom": 0.3}, [ModelRule("a", None, 2)])
+
+
+@pytest.mark.parametrize("prior", [-0.1, (-1, 1), inf])
+def test_a_what_if_refuses_a_negative_or_endless_prior(prior):
+    with pytest.raises(UsageError, match="from 0 up"):
+        corners({"a": prior})

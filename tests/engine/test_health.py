@@ -32,7 +32,8 @@ def test_a_rebasing_moves_a_dozen_values_by_over_two_percent(count, factor, reba
         ([1, 2, 3] * 3, 16, None),
         ([2, 3] * 5, 16, None),
         ([1, 2.5] * 5, 16, None),
-        ([1, 30] * 5, 16, None),
+        ([1, 19] * 5, 16, "38%"),
+        ([1, 20] * 5, 16, None),
     ],
 )
 def test_gaps_are_doubted_among_ten_small_counts_that_reach_down_to_one(values, last, share):
@@ -68,3 +69,13 @@ def test_the_hint_on_times_names_the_nearest_pair_within_a_step():
 )
 def test_no_hint_is_given_without_a_near_miss(forecasts, outcomes):
     assert asked(health.mismatch_hints, outcomes, forecasts) == []
+
+
+@pytest.mark.parametrize(("scatter", "rebased"), [(0.24, True), (0.26, False)])
+def test_a_rebasing_scatters_by_under_a_quarter_of_its_size(scatter, rebased):
+    rows = [
+        {"time": 2 * n, "as_of": as_of, "value": value}
+        for n in range(12)
+        for as_of, value in ((50, 1), (60, 2 ** (1 + scatter * (n % 3 - 1))))
+    ]
+    assert bool(asked(health.rebasing, rows)) == rebased

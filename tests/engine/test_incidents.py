@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from by_hand import news, panel, stack
 from prequent.engine.incidents import large_revisions, outside_all_ranges, ruled_out
-from prequent.engine.inspection import Inspection
+from prequent.engine.inspection import Inspection, inspected
 from prequent.engine.point_errors import Misses, PointErrors
 from prequent.engine.releases import Dates, Releases
 from prequent.engine.watch import Watch
@@ -143,3 +143,73 @@ def test_points_lean_once_their_errors_add_up_to_three_standard_errors(side):
     assert record(*[misses(2 * side)] * 9).leaning(2).tolist() == [0, 0]
     assert record(*[misses(2 * side)] * 10).leaning(2).tolist() == [side, 0]
     assert record(misses(*[2 * side] * 100)).leaning(1).tolist() == [0]
+
+
+def test_points_of_many_series_lean_sooner_than_those_of_one():
+    # Each round's mean is 0.4 of the usual error: noise for one series, and clear for fifty.
+    many = misses(*[1] * 35, *[-1] * 15)
+    assert record(*[many] * 10).leaning(1).tolist() == [1]
+
+
+def test_an_outcome_is_ruled_out_beside_an_ordinary_one():
+    members = panel("normal", [[[100, 1]]] * 2)
+    assert ruled_out(releases([100, 110]), members).tolist() == [0, 1]
+
+
+def test_a_category_is_ruled_out_if_no_member_gave_it_a_chance():
+    heard = replace(releases([1, 1]), numeric=False, quantiles=np.full((2, 5), np.nan))
+    assert ruled_out(heard, panel("event", [[[0], [0]], [[0], [0.1]]])).tolist() == [1, 0]
+
+
+def test_a_small_series_revision_is_large_against_a_smaller_spread():
+    assert large_revisions(releases([0.1], [0.5], sd=sd_for(0.1)), NO_REVISIONS)[1].value == 0.5
+
+
+def inspection(watch, form, numbers, outcomes, fresh=True):
+    """One member's forecasts, under a composite that is too wide to be surprised."""
+    count, outcomes = len(outcomes), np.array(outcomes, float)
+    members = panel(form, [[numbers]] * count)
+    heard = news(members, outcomes, composite=stack("normal", [[0, 100]] * count))
+    rows = np.arange(count)
+    return inspected(
+        heard, Dates(rows, rows, outcomes, rows, np.full(count, fresh)), watch.doubts()
+    )
+
+
+def first_alarms(form, numbers, outcomes, steps=16):
+    """The step at which each kind of alarm was first raised on that member."""
+    watch, raised = Watch(), {}
+    for step in range(steps):
+        watch, events = watch.learn([inspection(watch, form, numbers, outcomes)], step, 0.05)
+        raised = {event.kind: step for event in events if event.model == 0} | raised
+    return raised
+
+
+def test_only_fresh_outcomes_are_bet_on():
+    found = inspection(Watch(), "normal", [0, 1], [0, 1, 2], fresh=[True, False, True])
+    assert found.returns.count.tolist() == [2, 2]
+
+
+def test_the_plainest_error_is_announced_at_the_eighth_step_with_outcomes():
+    assert first_alarms("normal", [0, 1], [4] * 5)["too_low"] == 7
+
+
+@pytest.mark.parametrize(("side", "kind"), [(1, "too_low"), (-1, "too_high")])
+def test_points_are_biased_only_if_their_mean_error_is(side, kind):
+    assert first_alarms("point", [0], [side] * 10).keys() == {kind}
+    assert first_alarms("point", [0], [side] * 9 + [-9 * side]) == {}
+
+
+def test_evidence_is_dropped_when_doubt_in_first_releases_begins_and_not_again():
+    def after(watch, heard):
+        piece = Inspection(watch.doubts().usual, heard, np.zeros(1, bool))
+        return watch.learn([piece], 0, 0.05)[0]
+
+    def betting(watch):
+        return watch.learn([inspection(watch, "normal", [0, 1], [2])], 0, 0.05)[0]
+
+    watch = betting(Watch())
+    assert watch.detector.capital.any()
+    watch = after(watch, releases([10], [100]))
+    assert not watch.detector.capital.any()
+    assert betting(watch).detector.capital.any()

@@ -8,7 +8,7 @@ import numpy as np
 
 from by_hand import inputs
 from prequent.engine.columns import records
-from prequent.engine.lapses import lapses
+from prequent.engine.lapses import _usual_wait, lapses
 from prequent.engine.summaries import NEVER, summarised
 from prequent.engine.timeline import Timeline
 
@@ -92,3 +92,15 @@ def test_an_overdue_outcome_counts_once_and_an_interval_has_arrived():
     (event,) = lapses(timeline.history, summarised(timeline))
     example, name = event.example, timeline.roster.series[event.example.series]
     assert (event.step, example.count, name, example.round, example.horizon) == (6, 2, "a", 2, 2)
+
+
+def test_the_usual_wait_is_the_ninth_decile_of_a_steps_outcomes():
+    for prompt, slow, usual in [(10, 2, 0), (9, 2, 1), (1, 1, 0), (1, 2, 1)]:
+        waits = records(step=np.array([5, 5]), count=np.array([prompt, slow]))
+        assert _usual_wait(waits, np.array([5, 4]), 9)[5] == usual
+
+
+def test_an_alarm_that_would_be_given_up_at_the_next_origin_is_still_open():
+    # Due at step 20, so overdue at 22 and given up at 30, for which there is no origin yet.
+    step = np.where((ROUND == 19) & (OWN == 0), NEVER, ROUND + 1)
+    assert [(event.change, event.step) for event in found(step=step)] == [("seen", 22)]

@@ -1,5 +1,7 @@
 """The spread that a point is given, against plain arithmetic on its record."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -96,3 +98,14 @@ def test_a_first_shock_loses_its_say_by_the_square_of_its_excess():
     spreads = taught([[0]], [250]) + taught([[0]] * 4, [1] * 4, basis=(250, 1, 0))
     say = (20 * 1.25 / 250) ** 2
     assert dressing(spreads, [[0]]).basis[0, 0] == pytest.approx((4 + 250 * say) / (4 + say))
+
+
+def test_an_error_fades_faster_from_its_series_level_than_from_its_horizons_factor():
+    later = points([[0]])
+    later = replace(later, tasks=replace(later.tasks, beat=np.array([100.0])))
+    basis = np.array([[2.0, 1, 0]])
+    spreads = taught([[0]], [8], basis=basis)
+    spreads += Spreads.taught(news(later, [2], basis=basis), later.points)
+    kept = 0.5 ** (100 / 32)
+    expected = [(8 * kept + 2) / (kept + 1), (4 / 2 + 1 + 3) / (1 / 2 + 1 + 3), 0]
+    assert_allclose(dressing(spreads, [[0]]).basis, [expected])

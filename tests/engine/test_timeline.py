@@ -9,13 +9,14 @@ import pytest
 
 from by_hand import inputs
 from prequent import UsageError
-from prequent.engine import arrivals, deadlines
-from prequent.engine.feed import _PIECE_NUMBERS, _cut
+from prequent.engine import arrivals, deadlines, knowledge
+from prequent.engine.feed import _PIECE_NUMBERS, Feed, _cut
 from prequent.engine.inputs import ModelRule
 from prequent.engine.records import RETRACTED
 from prequent.engine.replay import Replay
 from prequent.engine.scoring import Scoring
 from prequent.engine.settings import Settings
+from prequent.engine.summaries import summarised
 from prequent.engine.timeline import Timeline
 
 
@@ -119,3 +120,74 @@ def test_a_rate_of_false_alarms_can_be_written_in_three_ways(text, rate):
 def test_a_setting_just_past_its_limit_is_refused(given):
     with pytest.raises(UsageError):
         Settings(**given)
+
+
+def test_pieces_that_are_exactly_full_are_cut_alike_in_the_first_step_and_the_next():
+    cuts, sizes = _cut(np.full(8, _PIECE_NUMBERS / 2), np.array([0, 4, 8]))
+    assert (cuts.tolist(), set(sizes)) == ([0, 2, 4, 6, 8], {_PIECE_NUMBERS})
+
+
+def test_no_piece_of_news_straddles_two_eras(monkeypatch):
+    monkeypatch.setattr("prequent.engine.history._TASKS_PER_ERA", 3)
+    timeline = Timeline(
+        inputs([{"origin": 2 * n, "time": 20} for n in range(5)], [{"time": 20, "as_of": 20}])
+    )
+    pieces = Feed(timeline, np.arange(6)).news(5)
+    assert [members.tasks.round.tolist() for _, members in pieces] == [[0, 1, 2], [3, 4]]
+
+
+def test_grace_ends_at_the_time_forecast_unless_that_is_no_later_than_the_origin():
+    given = inputs([{"origin": 4, "time": time} for time in (2, 4, 6, 20)], step="1", grace="3")
+    due = given.forecasts.select(deadlines.deadline_of(given.forecasts, given))
+    assert due.to_series().to_list() == [10, 10, 6, 10]
+
+
+def test_a_late_undated_change_is_dated_by_its_ingest():
+    judged = deadlines.judged(inputs([{}, {"delivery": 1, "stamp": 9}], step="1"))
+    assert judged.filter("late")["issued"].to_list() == [9]
+
+
+def test_an_undated_outcome_is_known_just_after_its_time_and_its_change_no_earlier():
+    undated = {"as_of": None}
+    assert knowledge.releases(inputs([{}], [undated]))["as_of"].to_list() == [3]
+    changed = inputs([{}], [{"as_of": 8}, undated | {"delivery": 1, "value": 5}])
+    assert knowledge.releases(changed)["as_of", "value"].row(-1) == (8, 5)
+
+
+def test_a_forecast_repeats_another_whatever_the_sign_of_its_zeros():
+    first, again, other = arrivals.content("point", (), np.array([[0.0], [-0.0], [1]]))
+    assert first == again != other
+
+
+def test_a_scale_is_the_mean_change_of_a_series_newest_values_up_to_the_origin():
+    values = {"a": [1, 3, 9], "b": [5, nan, 4], "never forecast": [0, 50, 0]}
+    outcomes = [
+        {"series": name, "time": 2 * n, "as_of": 8, "value": value}
+        for name, own in values.items()
+        for n, value in enumerate(own)
+    ]
+    outcomes.append({"series": "a", "time": 2, "as_of": 2, "value": 70})
+    forecasts = [{"series": s, "origin": 2 * n, "time": 6} for s in "ab" for n in range(3)]
+    scales = Timeline(inputs(forecasts, outcomes)).history.scales
+    found = scales.of(*np.indices((2, 3)).reshape(2, -1))
+    assert found == pytest.approx([nan, 2, 4, nan, nan, 1], nan_ok=True)
+
+
+def test_levels_of_zero_and_one_are_not_scored():
+    labels = {"form": "quantiles", "labels": '["0.0", "0.25", "0.75", "1.0"]'}
+    ((levels, exact),) = Timeline(inputs([labels])).levels
+    assert (levels.tolist(), exact) == ([0.25, 0.75], False)
+
+
+def test_presence_has_a_row_for_each_model_in_each_round_that_it_entered():
+    entered = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 1)]
+    rows = [{"origin": 2 * n, "time": 8, "model": "abc"[model]} for n, model in entered]
+    presence = summarised(Timeline(inputs(rows))).presence
+    assert presence[["round", "model"]].tolist() == entered
+
+
+def test_an_exclusion_concerns_one_origin_however_near_the_next():
+    rows = [{"origin": origin, "time": 9} for origin in (4, 5, 6)]
+    given = inputs(rows, clock="timestamp", step="1us")
+    timeline = Timeline(replace(given, exclusions=[("a", 5)]))
+    assert timeline.entries["member"].to_list() == [True, False, True]
