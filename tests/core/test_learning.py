@@ -177,3 +177,10 @@ def test_a_share_from_few_rounds_is_worth_less_by_students_t():
     hits, sizes = np.full((4, 1), 50.0), np.full((4, 1), 100.0)
     _, worth = Rounds(ZERO, np.ones(4, int)).shares(hits, sizes, np.array([0.5]))
     assert worth.item() == pytest.approx(400 / (1 + 1.8 / (1.5 * 3)) ** 2)
+
+
+def test_revisions_are_measured_per_new_outcome_of_their_own_round():
+    first = Corrections(arrived=4, moved=2.0).settled()
+    second = (first + Corrections(arrived=2, moved=-0.5)).settled()
+    kept = 0.5 ** (1 / 32)
+    assert_allclose(second.revisions, [kept / 2 - 1 / 4, kept**2 / 4 + 1 / 16, kept + 1])

@@ -265,3 +265,9 @@ def test_an_independent_sum_is_bounded_as_often_as_all_its_terms_are():
     right = np.array([[1, INF], [2, INF]])
     found = _under_independence(right, np.array([0, 0.5, 1]), np.array([0.2, 0.3]))
     assert found.tolist() == [3, INF]
+
+
+def test_the_lattice_of_an_independent_sum_spans_its_terms_lowest_cells():
+    right = np.array([[0, 0.3], [0, 0.3]])
+    found = _under_independence(right, np.array([0, 0.5, 1]), np.array([0.2, 0.5, 0.9]))
+    assert_allclose(found, [0, 0.3, 0.6], atol=0.01)

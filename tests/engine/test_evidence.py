@@ -222,3 +222,21 @@ def test_a_what_if_gives_each_prior_to_a_scenario_or_else_to_a_model():
 def test_a_what_if_refuses_a_negative_or_endless_prior(prior):
     with pytest.raises(UsageError, match="from 0 up"):
         corners({"a": prior})
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_mass_on_a_bound_is_the_mixtures_and_not_the_averaged_quantiles(side):
+    # The first member has four fifths of its mass on the bound, and the second none.
+    bins = {"a": [0, 0, 0, 1, 0.8, 0.2], "b": [0, 1, 1, 2, 0.5, 0.5]}
+    if side < 0:
+        bins = {"a": [-1, 0, 0, 0, 0.2, 0.8], "b": [-2, -1, -1, 0, 0.5, 0.5]}
+    rows = [
+        {"model": model, "origin": n, "time": n + 2, "form": "histogram", "numbers": numbers}
+        for n in (0, 2)
+        for model, numbers in bins.items()
+    ]
+    bound = {"lower" if side > 0 else "upper": 0}
+    given = inputs(rows, [{"value": 0.5 * side}], corrections=False, **bound)
+    replay = Replay(Timeline(given), alarms=False)
+    list(replay)
+    assert replay.issued(PAIR[1:]).composite.quantile(np.array([0.5 - 0.2 * side])) == 0

@@ -163,6 +163,7 @@ def test_a_category_is_ruled_out_if_no_member_gave_it_a_chance():
 
 def test_a_small_series_revision_is_large_against_a_smaller_spread():
     assert large_revisions(releases([0.1], [0.5], sd=sd_for(0.1)), NO_REVISIONS)[1].value == 0.5
+    assert not large_revisions(releases([0.1], [0.35], sd=sd_for(0.1)), NO_REVISIONS)
 
 
 def inspection(watch, form, numbers, outcomes, fresh=True):

@@ -191,3 +191,8 @@ def test_an_exclusion_concerns_one_origin_however_near_the_next():
     given = inputs(rows, clock="timestamp", step="1us")
     timeline = Timeline(replace(given, exclusions=[("a", 5)]))
     assert timeline.entries["member"].to_list() == [True, False, True]
+
+
+def test_each_forecast_adds_more_than_its_own_numbers_to_the_size_of_its_task():
+    one, two = Timeline(inputs([{}, {"time": 4}, {"time": 4, "model": "b"}])).task_sizes
+    assert two - one > 2
