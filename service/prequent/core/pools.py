@@ -21,7 +21,7 @@ from prequent.core.quantiles import Gridded, Tabulated, TabulatedCounts
 from prequent.core.samples import Samples
 from prequent.core.stack import Stack, by_form
 
-_CELLS = 16_000
+_CELLS = 64_000
 _HALF_SLACK = 1e-9  # a running weight this near one half is one half
 _TAILS = np.array([1e-4, 2.5e-4, 1e-3, 2.5e-3, 5e-3, 0.025])
 _FINE = np.sort(np.concatenate([np.arange(1, 100) / 100, _TAILS, (1 - _TAILS).round(6)]))
@@ -40,7 +40,7 @@ def mixture_moments(
     """Each mixture's mean, and the parts of its variance between and within the members."""
     mix = Mixture(members, task, weights).without_idle()
     moments = np.empty((3, len(mix)))
-    for tasks in mix.runs(8 * _CELLS // _width(members)):
+    for tasks in mix.runs(2 * _CELLS // _width(members)):
         block = mix.run(tasks)
         moments[:, tasks] = block.moments()
     return moments[0], moments[1], moments[2]

@@ -45,7 +45,8 @@ class Backlog:
         self._thread.join()
 
     def own(self) -> Iterator[str]:
-        """The leader's targets. Smallest first, so that a few small ones never need a crew."""
+        """The leader's targets: those that only it can do, then what the crew has left."""
+        yield from self._kept
         while not self._crew.in_charge:
             with self._changed:
                 if not self._shared:
@@ -53,7 +54,6 @@ class Backlog:
                 name = self._shared.popleft()
                 self._unfinished -= 1
             yield name
-        yield from self._kept
 
     def wait(self, progress: Callable[[int, int], None]) -> None:
         """Returns once the crew has nothing in hand. A run can do without mere helpers."""
