@@ -35,8 +35,8 @@ def quantile_case(random, count):
     parts = [part.copy() for part in (values[:, 11], values[:, :11], values[:, :11:-1])]
     # Their other backend gives a wrong WIS. Their quantile CRPS is the same number.
     theirs = {
-        "weighted_interval_score, numba": partial(
-            scoringrules.weighted_interval_score, y, *parts, 2 * levels[:11], backend="numba"
+        ("weighted_interval_score", "numba"): partial(
+            scoringrules.weighted_interval_score, y, *parts, 2 * levels[:11]
         )
     }
     theirs |= on_backends(scoringrules.crps_quantile, y, values, levels)
@@ -61,8 +61,8 @@ def sample_case(random, count, draws):
     y, samples = random.normal(size=count), random.normal(size=(count, draws))
     estimators = [("qd", "numba"), ("qd", "numpy"), ("int", "numba")]
     theirs = {
-        f"crps_ensemble {estimator}, {backend}": partial(
-            scoringrules.crps_ensemble, y, samples, estimator=estimator, backend=backend
+        (f"crps_ensemble {estimator}", backend): partial(
+            scoringrules.crps_ensemble, y, samples, estimator=estimator
         )
         for estimator, backend in estimators + [("nrg", "numba")] * (draws <= 100)
     }
@@ -70,10 +70,7 @@ def sample_case(random, count, draws):
 
 
 def on_backends(score, *arguments):
-    return {
-        f"{score.__name__}, {backend}": partial(score, *arguments, backend=backend)
-        for backend in BACKENDS
-    }
+    return {(score.__name__, backend): partial(score, *arguments) for backend in BACKENDS}
 
 
 CASES = {
@@ -106,18 +103,23 @@ def on_threads(count, call, clock=time.perf_counter):
 
 def compare(name, ours, theirs):
     """The contenders take turns, so that a slow spell of the machine falls on all of them."""
-    expected, trial = ours(), {}
-    for label, call in theirs.items():
-        np.testing.assert_allclose(call(), expected, rtol=1e-9, err_msg=f"{name}: {label}")
-        trial[label] = least_seconds(call)
+    expected = ours()
+
+    def timed(label):
+        with scoringrules.config_context(numba=label[1] == "numba"):
+            np.testing.assert_allclose(theirs[label](), expected, 1e-9, err_msg=f"{name}: {label}")
+            return least_seconds(theirs[label])
+
+    trial = {label: timed(label) for label in theirs}
     close = [label for label in trial if trial[label] < 1.5 * min(trial.values())]
     one = every = np.inf
     for _ in range(3):
-        trial |= {label: min(trial[label], least_seconds(theirs[label])) for label in close}
+        trial |= {label: min(trial[label], timed(label)) for label in close}
         one, every = min(one, on_threads(1, ours)), min(every, on_threads(thread_count(), ours))
     best = min(trial, key=trial.get)
     times = f"{trial[best] * 1e3:11.3f}{one * 1e3:10.3f}"
-    print(f"{name:<24}{times}{trial[best] / one:10.1f}{trial[best] / every:11.1f}   {best}")
+    ratios = f"{trial[best] / one:10.1f}{trial[best] / every:11.1f}"
+    print(f"{name:<24}{times}{ratios}   {', '.join(best)}")
     return trial[best] / one
 
 

@@ -14,7 +14,7 @@ import tempfile
 from datetime import date, timedelta
 from pathlib import Path
 
-from harness import PREQUENT, cost, prequent, shared, typical, unpack, verdict
+from harness import PREQUENT, Cost, cost, prequent, shared, typical, unpack, verdict
 
 TARGET = "wk inc flu hosp"
 SEASONS = {"2023-24": ("2023-10-01", "2024-06-30"), "2024-25": ("2024-10-01", "2025-06-30")}
@@ -75,8 +75,9 @@ def speed(hub, work):
         return typical(lambda: prequent(store, *words), 5)
 
     show("yardstick (Y)", yardstick)
-    store = work / "flu.db"
-    ingest, recalibrate = from_empty(store, hub)
+    tries = {work / f"flu-{n}.db": from_empty(work / f"flu-{n}.db", hub) for n in range(3)}
+    store = sorted(tries, key=lambda each: Cost.then(*tries[each]))[1]
+    ingest, recalibrate = tries[store]
     show("ingest hub", ingest)
     show("recalibrate", recalibrate)
     show("both, from an empty store", ingest.then(recalibrate), 8, 1500)

@@ -26,7 +26,7 @@ from prequent.core.losses import checked_normal_crps, checked_wis
 from prequent.core.pools import mixture_quantiles
 from prequent.core.quantiles import Quantiles
 from prequent.core.rows import falls, quiet
-from prequent.core.samples import sorted_crps
+from prequent.core.samples import step_middles
 from prequent.errors import UsageError
 
 _FORECASTS = "the forecasts and outcomes, without the axis within a forecast,"
@@ -108,12 +108,13 @@ def crps_samples(*, outcomes: ArrayLike, samples: ArrayLike) -> Floats:
     y, draws = numbers("outcomes", outcomes), numbers("samples", samples)
     width = width_of("samples", draws, "each forecast's draws")
     shape = common_shape(_FORECASTS, outcomes=y.shape, samples=draws.shape[:-1])
+    levels = step_middles(width)
     scores = in_blocks(
-        lambda draws, y: sorted_crps(np.sort(draws), y),
+        lambda draws, y: checked_wis(np.sort(draws), y, levels),
         shape,
         (draws, (width,)),
         (y, ()),
-        width=2 * width,
+        width=width,
     )
     if _in_doubt(scores):
         refuse_infinite(outcomes=y, samples=draws)

@@ -12,10 +12,9 @@ from prequent.core.losses import wis
 from prequent.core.rows import dot, last_up_to, pick, rank
 
 
-def sorted_crps(ascending: Floats, outcomes: Floats) -> Floats:
-    """The CRPS of each row's draws: their WIS, as quantiles at the middles of their steps."""
-    count = ascending.shape[1]
-    return wis(ascending, outcomes=outcomes, levels=np.arange(0.5, count) / count)
+def step_middles(count: int) -> Floats:
+    """The CRPS of sorted draws is their WIS, as quantiles at these levels."""
+    return np.arange(0.5, count) / count
 
 
 class Samples(Form):
@@ -77,7 +76,7 @@ class Samples(Form):
         return dot(deviations, deviations) / self._count
 
     def crps(self, outcomes: Floats) -> Floats:
-        return sorted_crps(self._sorted, outcomes)
+        return wis(self._sorted, outcomes=outcomes, levels=step_middles(self._count))
 
     def midpoint_of_medians(self, least: Floats) -> Floats:
         """As in R and NumPy, an even number of draws gives the mean of the middle two."""
