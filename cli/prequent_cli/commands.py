@@ -27,9 +27,14 @@ def _converted(parameter: TyperArgument | TyperOption, context: Any, value: Any)
     kind = parameter.type_descriptor
     if value is None and not parameter.required:
         return None
-    text = isinstance(value, str) and value.isprintable() and not kind.parameter_info.parser
-    if text and (kind.annotation is str or value in (kind.choices or ())):
-        return value
+    several = kind.annotation == list[str] and isinstance(value, list | tuple)
+    texts = value if several else [value]
+    plain = texts and all(isinstance(text, str) and text.isprintable() for text in texts)
+    if plain and not kind.parameter_info.parser:
+        if several:
+            return list(value)
+        if kind.annotation is str or value in (kind.choices or ()):
+            return value
     return type(parameter).process_value(parameter, context, value)
 
 

@@ -7,7 +7,7 @@ def test_plain_options_do_not_load_pydantic(tmp_path):
 import sys
 from prequent_cli.application import app
 try:
-    app(["scores", "--db", sys.argv[1], "--format", "csv"])
+    app(["scores", "--db", sys.argv[1], "--format", "csv", "--model", "a"])
 finally:
     print("pydantic" in sys.modules)
 """

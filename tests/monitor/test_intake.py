@@ -194,3 +194,13 @@ def test_a_command_too_large_for_memory_is_stored_as_a_small_one_is(tmp_path, mo
     monkeypatch.setattr(depot, "IN_MEMORY", 0)
     monkeypatch.setattr(depot, "SLAB_BYTES", 500)
     assert stored("large.db") == small
+
+
+def test_revisions_far_apart_are_each_set_against_their_own_block(monitor, monkeypatch):
+    monkeypatch.setattr("prequent.store.blocks._OUTCOME_BLOCK_BYTES", 150)
+    monitor.ingest_outcomes(outcomes(*((n, float(n), n) for n in range(12))))
+    receipt = monitor.ingest_outcomes(outcomes((2, 9.0, 20), (6, 6.0, 6), (9, 1.0, 20)))
+    assert "2 revised" in str(receipt)
+    assert len(monitor.outcomes(versions=True)) == 14
+    with pytest.raises(InputError, match="another value"):
+        monitor.ingest_outcomes(outcomes((0, 0.0, 0), (11, 5.0, 11)))

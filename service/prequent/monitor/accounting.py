@@ -71,7 +71,7 @@ class Accounts:
         fresh = rows.filter(pl.col("block").is_null())
         if fresh.is_empty():
             return
-        released = self._released(cohort, fresh["time"])
+        released = self._released(cohort, fresh["time"], between=False)
         ours, undated = released.filter(self._ours), pl.col("undated")
         usual = pl.col("as_usual")
         self._count(
@@ -89,8 +89,9 @@ class Accounts:
             if len(stored):
                 self._match(cohort, stored, self._released(cohort, around))
 
-    def _released(self, cohort: Cohort, times: pl.Series) -> pl.DataFrame:
-        stored = windows.outcomes_for(self._connection, cohort.ids, times)
+    def _released(self, cohort: Cohort, times: pl.Series, *, between: bool = True) -> pl.DataFrame:
+        read = windows.outcomes_for if between else windows.outcomes_at
+        stored = read(self._connection, cohort.ids, times)
         odd = stored.filter(_VALUE.is_not_nan(), ~_VALUE.is_in([0.0, 1.0]))
         self._not_binary.update(odd["target"].unique())
         return knowledge.releases(cohort.inputs(outcomes=stored))

@@ -85,7 +85,7 @@ def _stored_content(connection: sa.Connection, stored: pl.DataFrame) -> pl.Serie
 
 def outcomes(cohort: Cohort, rows: pl.DataFrame, *, restate: bool) -> Compared:
     content = pl.struct(pl.col("value") + 0.0, "category", "lower", "upper").hash()
-    stored = windows.outcomes_for(cohort.connection, cohort.ids, rows["time"])
+    stored = windows.outcomes_at(cohort.connection, cohort.ids, rows["time"])
     incoming, stored = (
         frame.with_columns(content=content, date="as_of")
         for frame in (rows, stored.sort("delivery"))

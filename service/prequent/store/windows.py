@@ -25,6 +25,8 @@ _HEADS: dict[str, tuple[Any, Any]] = {
     "restated": (batches.c.restated, pl.Boolean),
     "form": (blocks.c.form, pl.Categorical),
     "size": (sa.func.length(blocks.c["keys"]), pl.Int64),
+    "first": (blocks.c.first_time, pl.Int64),
+    "last": (blocks.c.last_time, pl.Int64),
 }
 _DESCRIBED = (batch_targets.c.batch_id == blocks.c.batch_id) & (
     batch_targets.c.target_id == blocks.c.target_id
@@ -55,10 +57,20 @@ def outcomes_for(
 ) -> pl.DataFrame:
     """Every version of those within the range of the `times`."""
     heads = _heads(connection, target_ids, _OF_OUTCOMES, *_overlapping(times))
-    found = _contents(connection, heads, blocks.c["keys"], blocks.c.numbers)
-    rows = outcomes_of(heads.drop("origin", "restated", "form", "size"), found)
-    category = pl.col("category")
-    return _within(rows, times).with_columns(pl.when(category != 0).then(category))
+    return _within(_outcomes(connection, heads), times)
+
+
+def outcomes_at(
+    connection: sa.Connection, target_ids: Collection[int], times: pl.Series
+) -> pl.DataFrame:
+    """Every version of those at the `times` alone, so that one old revision reads little."""
+    heads = _heads(connection, target_ids, _OF_OUTCOMES, *_overlapping(times))
+    wanted = times.fill_null(EARLIEST).unique().sort()
+    holds = wanted.search_sorted(heads["last"], "right") > wanted.search_sorted(
+        heads["first"], "left"
+    )
+    rows = _outcomes(connection, heads.filter(holds))
+    return rows.filter(pl.col("time").fill_null(EARLIEST).is_in(wanted.implode()))
 
 
 def outline(connection: sa.Connection, target_ids: Collection[int]) -> pl.DataFrame:
@@ -116,10 +128,16 @@ def _heads(
     return pl.DataFrame(found, schema, orient="row").sort("block")
 
 
+def _outcomes(connection: sa.Connection, heads: pl.DataFrame) -> pl.DataFrame:
+    found = _contents(connection, heads, blocks.c["keys"], blocks.c.numbers)
+    rows = outcomes_of(heads.select("block", "target", "delivery", "stamp"), found)
+    return rows.with_columns(pl.when(pl.col("category") != 0).then("category"))
+
+
 def _forecasts(connection: sa.Connection, heads: pl.DataFrame) -> pl.DataFrame:
     heads = heads.sort("block")
     packed = [keys for (keys,) in _contents(connection, heads, blocks.c["keys"])]
-    return rows_of(heads.drop("size"), packed, FORECAST_ROW)
+    return rows_of(heads.drop("size", "first", "last"), packed, FORECAST_ROW)
 
 
 def _contents(connection: sa.Connection, heads: pl.DataFrame, *columns: Any) -> Sequence[Any]:
