@@ -12,9 +12,11 @@ import subprocess
 import sys
 import tempfile
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
+from statistics import median_low
 
-from harness import PREQUENT, Cost, cost, prequent, shared, typical, unpack, verdict
+from harness import PREQUENT, Cost, cost, prequent, shared, unpack, verdict
 
 TARGET = "wk inc flu hosp"
 SEASONS = {"2023-24": ("2023-10-01", "2024-06-30"), "2024-25": ("2024-10-01", "2025-06-30")}
@@ -46,7 +48,7 @@ def hub_as_of(hub, day, folder):
 
 
 def one_more_round(hub, work, before, after):
-    """Each try starts from a copy of the store as it stood a week earlier."""
+    """A way to measure it. Each try starts from a copy of the store as it stood a week earlier."""
     earlier, folder = work / f"{before}.db", work / f"hub-{after}"
     from_empty(earlier, hub_as_of(hub, before, folder))
     hub_as_of(hub, after, folder)
@@ -56,40 +58,55 @@ def one_more_round(hub, work, before, after):
         os.sync()
         return prequent(store, "ingest", "hub", folder).then(prequent(store, "recalibrate"))
 
-    return typical(week)
+    return week
+
+
+def short_works(hub, store, work):
+    """Each one's way to be measured, and its goal in Y."""
+    run = partial(partial, prequent, store)
+    tables = ("scores", "calibration", "weights", "forecast", "alarms")
+    return {
+        "--help": (partial(cost, PREQUENT, "--help"), 0.15),
+        "recalibrate, nothing new": (run("recalibrate"), 0.25),
+        "ingest hub, unchanged": (run("ingest", "hub", hub), 0.5),
+        **{table: (run(table), 0.3) for table in tables},
+        "report": (run("report", "--output", work / "report.html"), 2),
+        **{
+            f"one more round, the {nth}": (one_more_round(hub, work, day - timedelta(7), day), 1)
+            for nth, day in WEEKS.items()
+        },
+    }
+
+
+def show(name, measured, yardstick, goal=None, megabytes=None):
+    ratio = measured.seconds / yardstick.seconds
+    line = f"{name:<28}{measured.seconds:7.2f} s{ratio:7.2f} Y{measured.megabytes:7.0f} MB"
+    line += f"  {verdict(ratio, goal, 'Y')}" if goal else ""
+    line += f", {verdict(measured.megabytes, megabytes, 'MB')}" if megabytes else ""
+    print(line, flush=True)
 
 
 def speed(hub, work):
-    yardstick = typical(
-        lambda: cost(sys.executable, shared() / "tools/yardstick.py", hub, TARGET), 5
-    )
+    """The script and the commands take turns, so that a slow spell falls on all of them."""
+    script = partial(cost, sys.executable, shared() / "tools/yardstick.py", hub, TARGET)
+    scripts, firsts = [], {}
+    for store in (work / f"flu-{n}.db" for n in range(3)):
+        scripts.append(script())
+        firsts[store] = from_empty(store, hub)
+    works = short_works(hub, store, work)
+    turns = []
+    for _ in range(7):
+        scripts.append(script())
+        turns.append({name: measure() for name, (measure, _) in works.items()})
 
-    def show(name, measured, goal=None, megabytes=None):
-        ratio = measured.seconds / yardstick.seconds
-        line = f"{name:<28}{measured.seconds:7.2f} s{ratio:7.2f} Y{measured.megabytes:7.0f} MB"
-        line += f"  {verdict(ratio, goal, 'Y')}" if goal else ""
-        line += f", {verdict(measured.megabytes, megabytes, 'MB')}" if megabytes else ""
-        print(line, flush=True)
-
-    def repeated(*words):
-        return typical(lambda: prequent(store, *words), 5)
-
-    show("yardstick (Y)", yardstick)
-    tries = {work / f"flu-{n}.db": from_empty(work / f"flu-{n}.db", hub) for n in range(3)}
-    store = sorted(tries, key=lambda each: Cost.then(*tries[each]))[1]
-    ingest, recalibrate = tries[store]
-    show("ingest hub", ingest)
-    show("recalibrate", recalibrate)
-    show("both, from an empty store", ingest.then(recalibrate), 8, 1500)
-    show("--help", typical(lambda: cost(PREQUENT, "--help"), 5), 0.15)
-    show("recalibrate, nothing new", repeated("recalibrate"), 0.25)
-    show("ingest hub, unchanged", repeated("ingest", "hub", hub), 0.5)
-    for table in ("scores", "calibration", "weights", "forecast", "alarms"):
-        show(table, repeated(table), 0.3)
-    show("report", repeated("report", "--output", work / "report.html"), 2)
-    for nth, origin in WEEKS.items():
-        week = one_more_round(hub, work, origin - timedelta(weeks=1), origin)
-        show(f"one more round, the {nth}", week, 1)
+    yardstick = median_low(scripts)
+    ingest, recalibrate = sorted(firsts.values(), key=lambda both: Cost.then(*both))[1]
+    show("yardstick (Y)", yardstick, yardstick)
+    show("ingest hub", ingest, yardstick)
+    show("recalibrate", recalibrate, yardstick)
+    show("both, from an empty store", ingest.then(recalibrate), yardstick, 8, 1500)
+    for name, (_, goal) in works.items():
+        show(name, median_low(turn[name] for turn in turns), yardstick, goal)
     sizes = (path.stat().st_size / 1e6 for path in (store, work / "report.html"))
     print("The store is {:.0f} MB, and the report {:.2f} MB.".format(*sizes))
     return store
