@@ -7,6 +7,8 @@ from scipy.stats import norm
 
 from worlds import World, normal_world, quantiles, score, weights
 
+pytestmark = pytest.mark.slow
+
 
 def test_without_a_record_it_is_the_mixture_by_priors(play):
     world = normal_world(0, rounds=1, bias=[0, 3])

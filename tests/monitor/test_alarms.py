@@ -130,6 +130,7 @@ def overconfident_forms(shape):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["quantiles", "samples", "histogram", "event", "categories"])
 def test_overconfidence_is_caught_in_every_form(monitor, form):
     made, values = overconfident_forms((30, 20))[form]

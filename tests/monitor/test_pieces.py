@@ -40,6 +40,7 @@ def through_pickle(work, pieces):
     return (copied(copied(work)(copied(piece))) for piece in pieces)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["adaptive", "retrospective", "bma"])
 def test_cutting_rounds_changes_nothing_beyond_rounding(monkeypatch, method):
     forecasts, versions = history(3, rounds=6, series=3)

@@ -56,6 +56,7 @@ STORIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("story", STORIES)
 def test_each_change_in_small_windows_leaves_the_bytes_of_a_full_run(monitor, monkeypatch, story):
     monkeypatch.setattr("prequent.engine.scoring._FORECASTS_PER_SHEET", 5)
