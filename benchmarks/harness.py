@@ -50,10 +50,5 @@ def prequent(store, *words):
     return cost(PREQUENT, *words, "--db", store)
 
 
-def typical(measure, times=3):
-    """The run with the median time."""
-    return sorted(measure() for _ in range(times))[times // 2]
-
-
 def verdict(figure, most, unit):
     return f"{'within' if figure <= most else 'SHORT of'} {most:,g} {unit}"

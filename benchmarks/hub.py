@@ -63,7 +63,10 @@ def one_more_round(hub, work, before, after):
 
 def short_works(hub, store, work):
     """Each one's way to be measured, and its goal in Y."""
-    run = partial(partial, prequent, store)
+
+    def run(*words):
+        return partial(prequent, store, *words)
+
     tables = ("scores", "calibration", "weights", "forecast", "alarms")
     return {
         "--help": (partial(cost, PREQUENT, "--help"), 0.15),
@@ -89,10 +92,11 @@ def show(name, measured, yardstick, goal=None, megabytes=None):
 def speed(hub, work):
     """The script and the commands take turns, so that a slow spell falls on all of them."""
     script = partial(cost, sys.executable, shared() / "tools/yardstick.py", hub, TARGET)
-    scripts, firsts = [], {}
-    for store in (work / f"flu-{n}.db" for n in range(3)):
+    stores, scripts, firsts = [work / f"flu-{n}.db" for n in range(3)], [], []
+    for empty in stores:
         scripts.append(script())
-        firsts[store] = from_empty(store, hub)
+        firsts.append(from_empty(empty, hub))
+    store = stores[-1]
     works = short_works(hub, store, work)
     turns = []
     for _ in range(7):
@@ -100,7 +104,7 @@ def speed(hub, work):
         turns.append({name: measure() for name, (measure, _) in works.items()})
 
     yardstick = median_low(scripts)
-    ingest, recalibrate = sorted(firsts.values(), key=lambda both: Cost.then(*both))[1]
+    ingest, recalibrate = sorted(firsts, key=lambda both: Cost.then(*both))[1]
     show("yardstick (Y)", yardstick, yardstick)
     show("ingest hub", ingest, yardstick)
     show("recalibrate", recalibrate, yardstick)

@@ -8,8 +8,9 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median_low
 
-from harness import cost, prequent, typical
+from harness import cost, prequent
 from shapes import BASE, write
 
 
@@ -51,7 +52,7 @@ def measure(rounds):
             os.sync()
             return deliver(store, folder, "after")
 
-        return whole, *typical(one_more)
+        return whole, *median_low(one_more() for _ in range(3))
 
 
 def main(lengths):
